@@ -1,0 +1,97 @@
+//! The one use of bincode: values as bytes, and length-prefixed packets of them.
+
+use bincode::config::{Config, standard};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The most bytes that one encoded value may take.
+pub const MAX_VALUE_BYTES: usize = 1 << 32;
+
+/// The most bytes that one packet may hold.
+pub const MAX_PACKET_BYTES: usize = 64 << 20;
+
+/// The body of the first packet in each direction. Its form never changes, so that ranks and
+/// launchers of different versions can refuse each other by name.
+pub const GREETING: &str = concat!("pcdp ", env!("CARGO_PKG_VERSION"));
+
+const PREFIX_BYTES: usize = size_of::<u32>();
+
+/// Why bytes and a value could not be turned into each other.
+#[derive(Debug, thiserror::Error)]
+pub enum CodecError {
+    /// The value's `Serialize` failed.
+    #[error("{0}")]
+    Encode(#[from] bincode::error::EncodeError),
+    /// The bytes are not a value of the type asked for.
+    #[error("{0}")]
+    Decode(#[from] bincode::error::DecodeError),
+    /// The value ended before the bytes did.
+    #[error("{0} bytes were left over")]
+    LeftOver(usize),
+    /// A value or a packet is over its limit.
+    #[error("{bytes} bytes is over the limit of {limit}")]
+    TooLong {
+        /// Its size.
+        bytes: usize,
+        /// The limit.
+        limit: usize,
+    },
+}
+
+fn config<const LIMIT: usize>() -> impl Config {
+    standard().with_fixed_int_encoding().with_limit::<LIMIT>()
+}
+
+fn within(bytes: usize, limit: usize) -> Result<(), CodecError> {
+    if bytes > limit { Err(CodecError::TooLong { bytes, limit }) } else { Ok(()) }
+}
+
+/// Encodes a value.
+pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, CodecError> {
+    let bytes = bincode::serde::encode_to_vec(value, config::<MAX_VALUE_BYTES>())?;
+    within(bytes.len(), MAX_VALUE_BYTES)?;
+    Ok(bytes)
+}
+
+/// Decodes a value that takes up all of `bytes`.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
+    let (value, used) = bincode::serde::decode_from_slice(bytes, config::<MAX_VALUE_BYTES>())?;
+    match bytes.len() - used {
+        0 => Ok(value),
+        left => Err(CodecError::LeftOver(left)),
+    }
+}
+
+/// Puts a length before `body`, so that a stream can carry it.
+pub fn packet(body: &[u8]) -> Result<Vec<u8>, CodecError> {
+    within(body.len(), MAX_PACKET_BYTES)?;
+    Ok([&(body.len() as u32).to_le_bytes(), body].concat())
+}
+
+/// Cuts a stream of bytes back into packets.
+#[derive(Debug, Default)]
+pub struct Packets {
+    bytes: Vec<u8>,
+    taken: usize,
+}
+
+impl Packets {
+    /// Adds bytes read from the stream.
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.bytes.drain(..std::mem::take(&mut self.taken));
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// The body of the next packet, once all of it is here.
+    pub fn next_body(&mut self) -> Result<Option<&[u8]>, CodecError> {
+        let Some((prefix, rest)) = self.bytes[self.taken..].split_first_chunk::<PREFIX_BYTES>()
+        else {
+            return Ok(None);
+        };
+        let length = u32::from_le_bytes(*prefix) as usize;
+        within(length, MAX_PACKET_BYTES)?;
+        let body = rest.get(..length);
+        self.taken += body.map_or(0, |body| PREFIX_BYTES + body.len());
+        Ok(body)
+    }
+}

@@ -1,0 +1,42 @@
+//! The frames that ranks exchange: all that the engine and the transports have in common.
+
+use bytemuck::{Pod, Zeroable};
+
+/// A rank's number in the whole job, as opposed to its number in some communicator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Peer(pub u32);
+
+impl Peer {
+    /// The number, to index a table of all ranks.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What comes before each payload. Only the engine reads it; a transport carries its bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Header {
+    /// The kind of frame, and the sender's label for the call that it comes from.
+    pub kind_and_label: u32,
+    /// The message's tag.
+    pub tag: u32,
+    /// The message's communicator.
+    pub context: u64,
+    /// The size of the whole message.
+    pub bytes: u64,
+    /// What a collective's ranks must agree on.
+    pub stamp: u64,
+    /// The sender's name for a message that takes more than one frame.
+    pub token: u64,
+}
+
+/// A transport cuts a payload only at multiples of this, so that no number is cut in two.
+pub const CUT_BYTES: usize = 64;
+
+/// Where the engine writes frames. Those for one peer arrive in the order written.
+pub trait Sink {
+    /// Sends one frame with as much of `payload` as suits, and returns how much that was: all of
+    /// it, or a positive multiple of [`CUT_BYTES`]. `None` means no room for now. Never blocks.
+    fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize>;
+}

@@ -1,0 +1,3 @@
+//! MPI-style message passing that names the line of every deadlock.
+
+pub mod frame;

@@ -1,0 +1,1 @@
+//! Holds the examples, whole-job tests and benchmarks that span the crates.
