@@ -1,0 +1,3 @@
+//! Starts, watches and ends jobs.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Runs whole jobs for the tests.
