@@ -1,1 +1,108 @@
-//! Turns code addresses into source lines.
+//! Turns the code addresses in pcdp's reports into source lines.
+//!
+//! A rank names a caller in C as `[module+0xoffset]`, which costs it next to nothing. Debug
+//! information is read only when a report is printed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::Path;
+
+use addr2line::Loader;
+use object::{Object, ObjectSegment, ReadCache};
+
+/// Replaces each `[module+0xoffset]` in `text` by `file:line`.
+///
+/// `module` is the path of a program or library, and `offset` a return address, counted from where
+/// the module's first byte is mapped. A module without debug information gives
+/// `function (program+0xoffset)`, and one that cannot be read gives `program+0xoffset`.
+pub fn resolve(text: &str) -> String {
+    let mut modules = HashMap::new();
+    let mut resolved = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((before, path, offset, after)) = next_place(rest) {
+        let module = modules.entry(path).or_insert_with(|| Module::open(path));
+        resolved += before;
+        resolved += &describe(module.as_ref(), path, offset);
+        rest = after;
+    }
+    resolved + rest
+}
+
+/// Splits `text` round its first place: what comes before, the path, the offset, what follows.
+fn next_place(text: &str) -> Option<(&str, &str, u64, &str)> {
+    text.match_indices("+0x").find_map(|(plus, mark)| {
+        let tail = &text[plus + mark.len()..];
+        let (digits, after) = tail.split_at(tail.find(|c: char| !c.is_ascii_hexdigit())?);
+        let after = after.strip_prefix(']')?;
+        let offset = u64::from_str_radix(digits, 16).ok()?;
+        let open = unmatched_bracket(&text[..plus])?;
+        Some((&text[..open], &text[open + 1..plus], offset, after))
+    })
+}
+
+/// The last `[` of the last line that no `]` closes; a path may have brackets of its own.
+fn unmatched_bracket(text: &str) -> Option<usize> {
+    let mut closed = 0;
+    for (at, byte) in text.bytes().enumerate().rev() {
+        match byte {
+            b'\n' => break,
+            b']' => closed += 1,
+            b'[' if closed == 0 => return Some(at),
+            b'[' => closed -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+fn describe(module: Option<&Module>, path: &str, offset: u64) -> String {
+    if let Some(line) = module.and_then(|module| module.line(offset)) {
+        return line;
+    }
+    let name = path.rsplit('/').next().unwrap_or(path);
+    match module.and_then(|module| module.function(offset)) {
+        Some(function) => format!("{function} ({name}+{offset:#x})"),
+        None => format!("{name}+{offset:#x}"),
+    }
+}
+
+struct Module {
+    debug: Loader,
+    /// The address that the linker gave its first byte: zero if it is position-independent.
+    base: u64,
+}
+
+impl Module {
+    fn open(path: &str) -> Option<Self> {
+        // Reading a pipe or a device could block for ever.
+        if !Path::new(path).is_file() {
+            return None;
+        }
+        let contents = ReadCache::new(File::open(path).ok()?);
+        let file = object::File::parse(&contents).ok()?;
+        let mapped = file.segments().filter(|segment| segment.file_range().1 > 0);
+        let base = mapped.map(|segment| segment.address()).min()?;
+        Some(Self { debug: Loader::new(path).ok()?, base })
+    }
+
+    /// An address inside the call instruction; the return address may be on the next line.
+    fn call_address(&self, offset: u64) -> u64 {
+        self.base.wrapping_add(offset).wrapping_sub(1)
+    }
+
+    fn line(&self, offset: u64) -> Option<String> {
+        let location = self.debug.find_location(self.call_address(offset)).ok()??;
+        let file = Path::new(location.file?);
+        let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
+        let short = here.and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);
+        Some(format!("{}:{}", short.display(), location.line?))
+    }
+
+    fn function(&self, offset: u64) -> Option<String> {
+        let symbol = self.debug.find_symbol(self.call_address(offset))?;
+        Some(addr2line::demangle_auto(symbol.into(), None).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests;
