@@ -1,1 +1,12 @@
-//! Runs whole jobs for the tests.
+//! Runs whole jobs for the tests, under the real launcher and a guard against hangs.
+//!
+//! - [`Job::run`] makes a closure the ranks of a job; [`Job::example`] runs an example.
+//! - [`pcdprun`] with [`run`] or [`Running`] runs any command line.
+
+mod build;
+mod job;
+mod running;
+
+pub use build::{example, launcher, root};
+pub use job::{Job, RankResult, TRANSPORTS, pcdprun};
+pub use running::{Outcome, Running, run};
