@@ -3,12 +3,18 @@
 //! Nothing here does I/O or reads a clock. Programs use the `pcdp` crate, not this one.
 
 pub mod codec;
+mod deadlock;
 pub mod env;
+mod explore;
 mod message;
+mod monitor;
 mod rank_set;
 mod snapshot;
 
+pub use deadlock::Deadlock;
+pub use explore::{Coverage, DEFAULT_BUDGET, Explorer, Schedule, ScheduleError, Steering};
 pub use message::*;
+pub use monitor::{Audit, Monitor, Step};
 pub use rank_set::RankSet;
 pub use snapshot::*;
 
