@@ -1,1 +1,276 @@
-//! Sockets.
+//! Frames over Unix and TCP sockets. The rank's own thread reads and writes them; a background
+//! thread makes the connections and watches them while the rank sleeps or computes.
+//! Nothing here knows what a frame means.
+
+mod alarm;
+mod background;
+mod handshake;
+mod link;
+mod listen;
+mod switchboard;
+mod tcp;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::cell::Cell;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use crossbeam_channel::Receiver;
+use nix::sys::epoll::{EpollEvent, EpollFlags, EpollTimeout};
+use pcdp_protocol::{Address, Settings};
+use rustc_hash::FxHashMap;
+
+use self::alarm::Alarm;
+pub use self::background::Contacts;
+use self::background::{News, Order};
+use self::link::{Link, Received};
+use self::wire::Spares;
+use crate::frame::{Header, Peer};
+
+/// With up to this many connections, trying each is quicker than asking which is ready.
+const DIRECT_CONNECTIONS: usize = 3;
+
+/// What the sockets need from the rest of the rank. No method is called by `put`; all but
+/// `broken` are called only by the background thread.
+pub trait Directory: Send + Sync {
+    /// Asks where `peer` listens. The answer comes later, through [`Contacts`].
+    fn look_up(&self, peer: Peer);
+    /// The rank cannot go on. May be called from within [`Sockets::poll`] or [`Sockets::arm`].
+    fn broken(&self, reason: String);
+    /// Something may have changed: call [`Sockets::poll`].
+    fn wake(&self);
+}
+
+/// One rank's connections to its peers, each made on first use. No method blocks.
+pub struct Sockets {
+    links: Vec<Link>,
+    index_of: FxHashMap<Peer, usize>,
+    /// The links that can be read.
+    connected: Vec<usize>,
+    /// The links that hold output, and some that did at the last `poll`.
+    backlog: Vec<usize>,
+    spares: Spares,
+    polls: u64,
+    /// Whether the last thing that the caller did was a `poll` that found nothing.
+    idle: bool,
+    /// Whether the caller waits for TCP acknowledgements, which cause no event.
+    awaits_acknowledgement: Cell<bool>,
+    /// Whether the alarm has been set since the last `poll`, and whether to ring at once.
+    armed: bool,
+    watching: bool,
+    alarm: Arc<Alarm>,
+    news: Receiver<News>,
+    contacts: Contacts,
+    directory: Arc<dyn Directory>,
+}
+
+impl Sockets {
+    /// Starts listening as rank `me`, and returns the address to give its peers.
+    pub fn open(
+        me: Peer,
+        settings: &Settings,
+        directory: Arc<dyn Directory>,
+    ) -> io::Result<(Self, Contacts, Address)> {
+        if settings.secret == [0; 32] {
+            return Err(io::Error::other("the job has no secret to guard its sockets"));
+        }
+        let (listeners, address) = listen::open(settings)?;
+        let (contacts, alarm, news) =
+            background::start(me, settings, listeners, &address, directory.clone())?;
+        let sockets = Self {
+            links: Vec::new(),
+            index_of: FxHashMap::default(),
+            connected: Vec::new(),
+            backlog: Vec::new(),
+            spares: Spares::default(),
+            polls: 0,
+            idle: true,
+            awaits_acknowledgement: Cell::new(false),
+            armed: false,
+            watching: false,
+            alarm,
+            news,
+            contacts: contacts.clone(),
+            directory,
+        };
+        Ok((sockets, contacts, address))
+    }
+
+    /// As [`Sink::put`](crate::frame::Sink::put). With `gather`, a small frame that follows
+    /// another may wait for the next [`poll`](Self::poll), so that many share one write.
+    pub fn put(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        payload: &[u8],
+        gather: bool,
+    ) -> Option<usize> {
+        self.idle = false;
+        let index = self.index_of.get(&to).copied().unwrap_or_else(|| {
+            self.contacts.order(Order::Call(to));
+            self.link_to(to)
+        });
+        let link = &mut self.links[index];
+        // The first frame never waits: it may be the only one before a long computation.
+        let follows_another = link.last_put.replace(self.polls) == Some(self.polls);
+        let taken = link.put(header, payload, gather && follows_another);
+        if link.holds_output() && !std::mem::replace(&mut link.in_backlog, true) {
+            self.backlog.push(index);
+        }
+        taken
+    }
+
+    /// Writes held output, and delivers each peer's frames in order, their payloads aligned to
+    /// 8 bytes. Returns whether anything moved. Undoes [`arm`](Self::arm).
+    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+        self.polls += 1;
+        if self.armed {
+            let disarmed = self.disarm();
+            self.report(disarmed);
+        }
+        let mut moved = self.take_news();
+        self.backlog.retain(|&index| {
+            let link = &mut self.links[index];
+            moved |= link.flush();
+            link.in_backlog = link.holds_output();
+            link.in_backlog
+        });
+        if self.connected.len() <= DIRECT_CONNECTIONS {
+            // Backwards, because a link that has ended leaves the list.
+            for place in (0..self.connected.len()).rev() {
+                moved |= self.receive(self.connected[place], &mut deliver);
+            }
+        } else {
+            let mut events = [EpollEvent::empty(); 32];
+            let ready = self.alarm.sockets.wait(&mut events, EpollTimeout::ZERO).unwrap_or(0);
+            for event in &events[..ready] {
+                moved |= self.receive(event.data() as usize, &mut deliver);
+            }
+        }
+        self.idle = !moved;
+        moved
+    }
+
+    /// Asks for one [`Directory::wake`] when `poll` has something to do. False if it has now.
+    ///
+    /// After a `poll` that found nothing, the wake comes as soon as a socket is ready. Otherwise
+    /// the caller is busy and will probably be back sooner than a thread could wake, so the wake
+    /// comes after a millisecond, and arming costs no system call.
+    pub fn arm(&mut self) -> bool {
+        if !self.news.is_empty() {
+            return false;
+        }
+        self.armed = true;
+        if !self.idle || self.awaits_acknowledgement.take() {
+            self.alarm.ring_soon();
+        }
+        if self.idle && !(self.watching && self.alarm.is_watching()) {
+            self.watching = true;
+            let watched = self.watch_backlog(EpollFlags::EPOLLIN | EpollFlags::EPOLLOUT);
+            self.report(watched.and_then(|()| self.alarm.watch()));
+        }
+        true
+    }
+
+    /// Whether some output has yet to be written to its socket.
+    pub fn holds_output(&self) -> bool {
+        self.backlog.iter().any(|&index| self.links[index].holds_output())
+    }
+
+    /// The peers whose hosts do not yet have all that was put. Closing before then could lose it:
+    /// a closed TCP socket answers anything that arrives with a reset, and stops sending.
+    pub fn undelivered(&self) -> Vec<Peer> {
+        let waiting = self.links.iter().filter(|link| {
+            let unacknowledged = link.is_unacknowledged();
+            if unacknowledged && !link.holds_output() {
+                self.awaits_acknowledgement.set(true);
+            }
+            unacknowledged || link.holds_output()
+        });
+        waiting.map(|link| link.peer).collect()
+    }
+
+    fn link_to(&mut self, peer: Peer) -> usize {
+        *self.index_of.entry(peer).or_insert_with(|| {
+            self.links.push(Link::new(peer));
+            self.links.len() - 1
+        })
+    }
+
+    fn take_news(&mut self) -> bool {
+        let any = !self.news.is_empty();
+        while any && let Ok(news) = self.news.try_recv() {
+            match news {
+                News::Connected(peer, socket) => self.adopt(peer, socket),
+                News::Gone(peer) => {
+                    let index = self.link_to(peer);
+                    self.links[index].stop_sending();
+                }
+            }
+        }
+        any
+    }
+
+    fn adopt(&mut self, peer: Peer, socket: OwnedFd) {
+        let index = self.link_to(peer);
+        let readable = EpollEvent::new(EpollFlags::EPOLLIN, index as u64);
+        self.report(self.alarm.sockets.add(&socket, readable).map_err(Into::into));
+        self.links[index].connect(socket);
+        self.connected.push(index);
+    }
+
+    fn receive(&mut self, index: usize, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> bool {
+        let link = &mut self.links[index];
+        match link.receive(&mut self.spares, deliver) {
+            Ok(Received::Nothing) => return false,
+            Ok(Received::Bytes) => return true,
+            // Whether the peer finished or died is for the launcher to say.
+            Ok(Received::End) => {}
+            Err(error) => {
+                let peer = link.peer.0;
+                self.directory.broken(format!("the connection to rank {peer} failed: {error}"));
+            }
+        }
+        if let Some(socket) = link.disconnect() {
+            // Closing is not enough if a forked child shares the socket.
+            self.report(self.alarm.sockets.delete(socket).map_err(Into::into));
+        }
+        self.connected.retain(|&other| other != index);
+        true
+    }
+
+    fn disarm(&mut self) -> io::Result<()> {
+        self.armed = false;
+        self.alarm.withdraw();
+        if std::mem::take(&mut self.watching) {
+            self.alarm.stop_watching()?;
+            self.watch_backlog(EpollFlags::EPOLLIN)?;
+        }
+        Ok(())
+    }
+
+    fn watch_backlog(&self, flags: EpollFlags) -> io::Result<()> {
+        for &index in &self.backlog {
+            if let Some(socket) = self.links[index].socket() {
+                self.alarm.sockets.modify(socket, &mut EpollEvent::new(flags, index as u64))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, outcome: io::Result<()>) {
+        if let Err(error) = outcome {
+            self.directory.broken(format!("cannot watch its sockets: {error}"));
+        }
+    }
+}
+
+impl Drop for Sockets {
+    /// Does not wait for the background thread, which may be waiting for the caller's lock.
+    fn drop(&mut self) {
+        self.contacts.order(Order::Stop);
+    }
+}

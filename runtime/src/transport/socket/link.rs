@@ -1,0 +1,189 @@
+//! The connection to one peer: its socket once there is one, the output that waits for it, and
+//! the frame that is arriving.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use nix::errno::Errno;
+use nix::sys::socket::{MsgFlags, recv, send, sendmsg};
+
+use super::tcp;
+use super::wire::{Inbox, MAX_PAYLOAD_BYTES, Prefix, Spares};
+use crate::frame::{Header, Peer};
+
+/// A payload up to this size is copied behind its header. A larger one is written from where it is.
+pub const COPIED_BYTES: usize = 16 << 10;
+
+/// Held output is written once it reaches this size, and no more is accepted until it has been.
+pub const BATCH_BYTES: usize = 60 << 10;
+
+/// What an idle link keeps of its output buffer.
+const KEPT_BYTES: usize = 8 << 10;
+
+/// What one read brought.
+pub enum Received {
+    Nothing,
+    Bytes,
+    End,
+}
+
+pub struct Link {
+    pub peer: Peer,
+    pub in_backlog: bool,
+    /// How many polls there had been at the last `put`.
+    pub last_put: Option<u64>,
+    socket: Option<OwnedFd>,
+    inbox: Inbox,
+    output: Vec<u8>,
+    written: usize,
+    /// Whether the socket had no room at the last write.
+    full: bool,
+    /// Whether the peer takes no more. What it sent may still be on its way.
+    deaf: bool,
+    /// Why a write failed. The kernel says so only once, so `receive` has to pass it on.
+    failure: Option<Errno>,
+}
+
+impl Link {
+    pub fn new(peer: Peer) -> Self {
+        Self {
+            peer,
+            in_backlog: false,
+            last_put: None,
+            socket: None,
+            inbox: Inbox::default(),
+            output: Vec::new(),
+            written: 0,
+            full: false,
+            deaf: false,
+            failure: None,
+        }
+    }
+
+    pub fn connect(&mut self, socket: OwnedFd) {
+        self.socket = Some(socket);
+    }
+
+    pub fn disconnect(&mut self) -> Option<OwnedFd> {
+        self.stop_sending();
+        self.inbox = Inbox::default();
+        self.socket.take()
+    }
+
+    /// Drops held output, and all that is put from now on.
+    pub fn stop_sending(&mut self) {
+        (self.deaf, self.output, self.written) = (true, Vec::new(), 0);
+    }
+
+    pub fn socket(&self) -> Option<&OwnedFd> {
+        self.socket.as_ref()
+    }
+
+    pub fn holds_output(&self) -> bool {
+        !self.output.is_empty()
+    }
+
+    /// Whether the peer's host has yet to confirm something written. A peer that is finishing too
+    /// waits for the same, so this also confirms what has arrived.
+    pub fn is_unacknowledged(&self) -> bool {
+        self.socket().is_some_and(|socket| {
+            tcp::acknowledge_now(socket) && !self.deaf && tcp::unacknowledged_bytes(socket) > 0
+        })
+    }
+
+    pub fn put(&mut self, header: &Header, payload: &[u8], may_wait: bool) -> Option<usize> {
+        let large = payload.len() > COPIED_BYTES;
+        if (large || self.output.len() >= BATCH_BYTES) && !self.full {
+            self.flush();
+        }
+        if self.deaf {
+            return Some(payload.len());
+        }
+        if large {
+            return self.put_in_place(header, &payload[..payload.len().min(MAX_PAYLOAD_BYTES)]);
+        }
+        if self.output.len() >= BATCH_BYTES {
+            return None;
+        }
+        for piece in Prefix::new(header, payload).around(payload) {
+            self.output.extend_from_slice(piece);
+        }
+        if !may_wait && !self.full {
+            self.flush();
+        }
+        Some(payload.len())
+    }
+
+    /// Writes a frame from the caller's memory, and copies only what the socket has no room for.
+    fn put_in_place(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
+        let prefix = Prefix::new(header, payload);
+        let pieces = prefix.around(payload);
+        let mut sent = 0;
+        if self.output.len() >= BATCH_BYTES || self.full && self.holds_output() {
+            return None;
+        } else if let Some(socket) = self.socket() {
+            let slices = pieces.map(IoSlice::new);
+            let outcome = sendmsg::<()>(socket.as_raw_fd(), &slices, &[], SEND_FLAGS, None);
+            sent = self.count_written(outcome, pieces.iter().map(|piece| piece.len()).sum());
+        }
+        for piece in pieces.into_iter().filter(|_| !self.deaf) {
+            let skipped = sent.min(piece.len());
+            self.output.extend_from_slice(&piece[skipped..]);
+            sent -= skipped;
+        }
+        Some(payload.len())
+    }
+
+    /// Writes what it can of the held output, and returns whether there is now less.
+    pub fn flush(&mut self) -> bool {
+        let held = &self.output[self.written..];
+        let Some(socket) = self.socket().filter(|_| !held.is_empty()) else { return false };
+        let sent = self.count_written(send(socket.as_raw_fd(), held, SEND_FLAGS), held.len());
+        self.written += sent;
+        if self.written == self.output.len() {
+            self.written = 0;
+            self.output.clear();
+            self.output.shrink_to(KEPT_BYTES);
+        }
+        sent > 0 || self.deaf
+    }
+
+    fn count_written(&mut self, outcome: nix::Result<usize>, offered: usize) -> usize {
+        let sent = outcome.unwrap_or_else(|errno| {
+            if !matches!(errno, Errno::EAGAIN | Errno::EINTR) {
+                self.stop_sending();
+                self.failure =
+                    Some(errno).filter(|e| !matches!(e, Errno::EPIPE | Errno::ECONNRESET));
+            }
+            0
+        });
+        self.full = sent < offered;
+        sent
+    }
+
+    /// Reads once, and delivers the frames that this completes.
+    pub fn receive(
+        &mut self,
+        spares: &mut Spares,
+        deliver: &mut impl FnMut(Peer, &Header, &[u8]),
+    ) -> io::Result<Received> {
+        if let Some(errno) = self.failure {
+            return Err(errno.into());
+        }
+        let Some(socket) = &self.socket else { return Ok(Received::Nothing) };
+        let read = |room: &mut [u8]| Ok(recv(socket.as_raw_fd(), room, MsgFlags::empty())?);
+        match self.inbox.fill(spares, read, |header, payload| deliver(self.peer, header, payload)) {
+            Ok(0) => Ok(Received::End),
+            Ok(_) => Ok(Received::Bytes),
+            Err(error) => match error.kind() {
+                ErrorKind::WouldBlock | ErrorKind::Interrupted => Ok(Received::Nothing),
+                // Linux reports a reset only after all that arrived before it has been read.
+                ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => Ok(Received::End),
+                _ => Err(error),
+            },
+        }
+    }
+}
+
+/// A C program does not ignore `SIGPIPE`.
+pub const SEND_FLAGS: MsgFlags = MsgFlags::MSG_NOSIGNAL;
