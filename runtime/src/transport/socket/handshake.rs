@@ -17,7 +17,6 @@ use nix::sys::socket::{MsgFlags, recv, send};
 use pcdp_protocol::codec::GREETING;
 
 use super::link::SEND_FLAGS;
-use super::listen::no_randomness;
 use crate::frame::Peer;
 
 type Nonce = [u8; 16];
@@ -108,7 +107,7 @@ impl Handshake {
         loop {
             match self.stage {
                 Stage::Connection => {
-                    getrandom::fill(&mut self.transcript.caller_nonce).map_err(no_randomness)?;
+                    getrandom::fill(&mut self.transcript.caller_nonce)?;
                     self.say_transcript(identity, Stage::Hello)?;
                     self.stage = Stage::Challenge;
                 }
@@ -118,7 +117,7 @@ impl Handshake {
                     if self.transcript.answerer != identity.me.0 {
                         return Err(stranger());
                     }
-                    getrandom::fill(&mut self.transcript.answerer_nonce).map_err(no_randomness)?;
+                    getrandom::fill(&mut self.transcript.answerer_nonce)?;
                     self.say_transcript(identity, Stage::Challenge)?;
                     self.stage = Stage::Proof;
                 }

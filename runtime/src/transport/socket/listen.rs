@@ -10,7 +10,7 @@ use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::socket::{Backlog, getsockopt, listen, sockopt};
+use nix::sys::socket::{Backlog, getsockopt, listen, setsockopt, sockopt};
 use pcdp_protocol::{Address, Settings, Transport};
 
 /// Descriptors allowed for besides one for each peer.
@@ -26,7 +26,7 @@ impl Listener {
     pub fn accept(&self) -> io::Result<Option<OwnedFd>> {
         Ok(match self {
             Self::Unix(listener) => of_this_user(listener.accept()?.0).ok(),
-            Self::Tcp(listener) => without_delay(listener.accept()?.0).ok(),
+            Self::Tcp(listener) => tuned(listener.accept()?.0).ok(),
         })
     }
 }
@@ -45,7 +45,7 @@ pub fn open(settings: &Settings) -> io::Result<(Vec<Listener>, Address)> {
     allow_descriptors(settings.hosts.len() as u64 + OTHER_DESCRIPTORS)?;
     let (mut listeners, mut address) = (Vec::new(), Address::default());
     if settings.transport == Transport::Unix {
-        let name = format!("pcdp-rank-{:016x}", getrandom::u64().map_err(no_randomness)?);
+        let name = format!("pcdp-rank-{:016x}", getrandom::u64()?);
         let listener = UnixListener::bind_addr(&UnixAddr::from_abstract_name(&name)?)?;
         listeners.push(Listener::Unix(listener));
         address.unix = Some(name);
@@ -73,10 +73,6 @@ pub fn open(settings: &Settings) -> io::Result<(Vec<Listener>, Address)> {
         Some(failure) if address.tcp.is_empty() => Err(io::Error::other(failure)),
         _ => Ok((listeners, address)),
     }
-}
-
-pub fn no_randomness(error: getrandom::Error) -> io::Error {
-    io::Error::other(format!("cannot get random bytes: {error}"))
 }
 
 fn allow_descriptors(wanted: u64) -> io::Result<()> {
@@ -140,7 +136,7 @@ impl Route {
             Self::Unix(name) => {
                 of_this_user(UnixStream::connect_addr(&UnixAddr::from_abstract_name(name)?)?)
             }
-            Self::Tcp(address) => without_delay(TcpStream::connect(*address)?),
+            Self::Tcp(address) => tuned(TcpStream::connect(*address)?),
         }
     }
 }
@@ -162,7 +158,11 @@ fn of_this_user(stream: UnixStream) -> io::Result<OwnedFd> {
     Ok(stream.into())
 }
 
-fn without_delay(stream: TcpStream) -> io::Result<OwnedFd> {
+fn tuned(stream: TcpStream) -> io::Result<OwnedFd> {
     stream.set_nodelay(true)?;
+    if stream.local_addr()?.ip().is_loopback() {
+        // Loopback cannot be congested, and BBR's bookkeeping adds 4% to a short message's time.
+        _ = setsockopt(&stream, sockopt::TcpCongestion, &"reno".into());
+    }
     Ok(stream.into())
 }
