@@ -4,16 +4,14 @@
 //! information is read only when a report is printed.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 
 use addr2line::Loader;
-use object::{Object, ObjectSegment, ReadCache};
 
 /// Replaces each `[module+0xoffset]` in `text` by `file:line`.
 ///
-/// `module` is the path of a program or library, and `offset` a return address, counted from where
-/// the module's first byte is mapped. A module without debug information gives
+/// `module` is the path of a program or library, and `offset` a return address less the bias with
+/// which it was loaded. A module without debug information gives
 /// `function (program+0xoffset)`, and one that cannot be read gives `program+0xoffset`.
 pub fn resolve(text: &str) -> String {
     let mut modules = HashMap::new();
@@ -66,32 +64,21 @@ fn describe(module: Option<&Module>, path: &str, offset: u64) -> String {
     }
 }
 
-struct Module {
-    debug: Loader,
-    /// The address that the linker gave its first byte: zero if it is position-independent.
-    base: u64,
+struct Module(Loader);
+
+/// An address inside the call instruction; the return address may be on the next line.
+fn call_address(offset: u64) -> u64 {
+    offset.wrapping_sub(1)
 }
 
 impl Module {
     fn open(path: &str) -> Option<Self> {
         // Reading a pipe or a device could block for ever.
-        if !Path::new(path).is_file() {
-            return None;
-        }
-        let contents = ReadCache::new(File::open(path).ok()?);
-        let file = object::File::parse(&contents).ok()?;
-        let mapped = file.segments().filter(|segment| segment.file_range().1 > 0);
-        let base = mapped.map(|segment| segment.address()).min()?;
-        Some(Self { debug: Loader::new(path).ok()?, base })
-    }
-
-    /// An address inside the call instruction; the return address may be on the next line.
-    fn call_address(&self, offset: u64) -> u64 {
-        self.base.wrapping_add(offset).wrapping_sub(1)
+        Path::new(path).is_file().then(|| Loader::new(path).ok().map(Self))?
     }
 
     fn line(&self, offset: u64) -> Option<String> {
-        let location = self.debug.find_location(self.call_address(offset)).ok()??;
+        let location = self.0.find_location(call_address(offset)).ok()??;
         let file = Path::new(location.file?);
         let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
         let short = here.and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);
@@ -99,10 +86,10 @@ impl Module {
     }
 
     fn function(&self, offset: u64) -> Option<String> {
-        let symbol = self.debug.find_symbol(self.call_address(offset))?;
+        let symbol = self.0.find_symbol(call_address(offset))?;
         Some(addr2line::demangle_auto(symbol.into(), None).into_owned())
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests;

@@ -4,13 +4,13 @@ use super::resolve;
 
 /// Prints the place of the call on its last line but one.
 const PROGRAM: &str = r#"#define _GNU_SOURCE
-#include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 static void print_caller(const char *program) {
     char *from = __builtin_return_address(0);
-    Dl_info module;
-    dladdr(from, &module);
-    printf("at [%s+%#lx].", program, from - (char *)module.dli_fbase);
+    /* The program is the first module in the loader's list. */
+    ElfW(Addr) bias = _r_debug.r_map->l_addr;
+    printf("at [%s+%#lx].", program, (ElfW(Addr))from - bias);
 }
 int main(int argc, char **argv) {
     print_caller(argv[0]);
@@ -21,7 +21,7 @@ fn resolved_output(flags: &[&str]) -> String {
     let folder = tempfile::Builder::new().prefix("a [b] c++").tempdir().unwrap();
     std::fs::write(folder.path().join("caller.c"), PROGRAM).unwrap();
     let mut compile = Command::new("cc");
-    compile.current_dir(&folder).args(flags).args(["caller.c", "-o", "caller", "-ldl"]);
+    compile.current_dir(&folder).args(flags).args(["caller.c", "-o", "caller"]);
     assert!(compile.status().unwrap().success());
     let output = Command::new(folder.path().join("caller")).output().unwrap();
     resolve(&String::from_utf8(output.stdout).unwrap())
@@ -34,7 +34,6 @@ fn a_return_address_becomes_the_line_of_its_call() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn a_program_at_a_fixed_address_gives_its_line() {
     let text = resolved_output(&["-g", "-no-pie"]);
     assert!(text.ends_with("/caller.c:11."), "{text}");
