@@ -1,3 +1,5 @@
-//! Starts, watches and ends jobs.
+//! Starts, watches and ends pcdp jobs.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    pcdprun::main()
+}

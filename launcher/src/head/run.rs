@@ -1,0 +1,197 @@
+//! One run of a job, from the start of its ranks to a verdict on the program: passed, a rank
+//! failed, deadlocked, or out of time.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use pcdp_protocol::{DEADLOCK_STATUS, FromRank, Monitor, Settings, Steering, Step, ToRank};
+
+use super::directory::Directory;
+use super::station::Station;
+use crate::failure::{FAULT, Failure, TIMED_OUT};
+use crate::os;
+use crate::wire::{Event, Order};
+
+/// How long the others may run after a rank fails. Often all are about to print the same error,
+/// or one is about to print it for all.
+const AFTERMATH: Duration = Duration::from_millis(50);
+/// How long a rank's complaint about a peer waits for news that the peer has died.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_millis(200);
+/// How long a time-out waits for ranks to say what they are doing.
+const SURVEY: Duration = Duration::from_millis(300);
+
+struct Run<'s, 'a> {
+    station: &'s mut Station<'a>,
+    directory: Directory,
+    monitor: Monitor,
+    running: usize,
+    verdict: Option<Failure>,
+    /// What will end the job at the time given, unless something else does first.
+    complaint: Option<(Failure, Instant)>,
+    timeout_at: Option<Instant>,
+    survey_ends_at: Option<Instant>,
+}
+
+/// Runs the job until nothing of it is left. Returns the program's failure, if it has one, and
+/// the steering. A run that [`Station::fault`] cut short has no failure of its own.
+pub fn run(
+    station: &mut Station,
+    steering: Option<Steering>,
+) -> io::Result<(Option<Failure>, Option<Steering>)> {
+    if station.fault.is_some() {
+        return Ok((None, steering));
+    }
+    let plan = station.plan;
+    let settings = Settings {
+        secret: os::random()?,
+        steered: steering.is_some(),
+        buffered: steering.as_ref().map_or(plan.settings.buffered, Steering::buffered),
+        ..plan.settings.clone()
+    };
+    station.crew.send(&Order::Start(settings));
+    let mut run = Run {
+        station,
+        directory: Directory::new(plan.size()),
+        monitor: Monitor::new(plan.size(), steering),
+        running: plan.size(),
+        verdict: None,
+        complaint: None,
+        timeout_at: plan.timeout.map(|timeout| Instant::now() + timeout),
+        survey_ends_at: None,
+    };
+    run.watch()?;
+    run.station.settle()?;
+    if run.verdict.is_none() && run.station.fault.is_none() {
+        run.audit();
+    }
+    Ok((run.verdict, run.monitor.into_steering()))
+}
+
+impl Run<'_, '_> {
+    fn watch(&mut self) -> io::Result<()> {
+        while self.verdict.is_none() && self.running > 0 {
+            let complaint_at = self.complaint.as_ref().map(|&(_, at)| at);
+            let deadlines =
+                [self.monitor.deadline(), complaint_at, self.timeout_at, self.survey_ends_at];
+            self.station.turn(deadlines.into_iter().flatten().min())?;
+            if self.station.fault.is_some() {
+                return Ok(());
+            }
+            while let Some(event) = self.station.news.pop_front() {
+                match event {
+                    Event::Said(rank, message) => self.hear(rank, *message),
+                    Event::Exited(rank, status) => self.exited(rank, ExitStatus::from_raw(status)),
+                    _ => {}
+                }
+            }
+            self.judge();
+        }
+        // What the ranks have left running may still be passing their output on.
+        if self.station.crew.is_busy() {
+            self.station.stop(self.station.plan.options.grace);
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, rank: usize, message: FromRank) {
+        let replies = match &message {
+            FromRank::Join(_) => {
+                self.directory.joined(rank);
+                Vec::new()
+            }
+            FromRank::Listening(address) => self.directory.listening(rank, address.clone()),
+            FromRank::Lookup(peer) => self.directory.look_up(rank, *peer),
+            FromRank::Deliver(peer) => self.directory.deliver(rank, *peer),
+            FromRank::Goodbye(_) => self.directory.gone(rank),
+            FromRank::Abort { status, place } => {
+                let who = self.station.plan.describe(rank);
+                let cause = format!("{who} called abort with status {status} at {place}");
+                return self.end(Failure::new(*status, cause), AFTERMATH);
+            }
+            FromRank::Broken(why) => {
+                let cause = format!("{} cannot go on: {why}", self.station.plan.describe(rank));
+                self.complaint
+                    .get_or_insert((Failure::fault(cause), Instant::now() + BENEFIT_OF_DOUBT));
+                return;
+            }
+            FromRank::Blocked(_) | FromRank::Answer(..) => Vec::new(),
+        };
+        self.tell(replies);
+        self.monitor.hear(rank, message);
+    }
+
+    fn exited(&mut self, rank: usize, status: ExitStatus) {
+        self.running -= 1;
+        if status.success() {
+            self.monitor.exited(rank);
+            let replies = self.directory.gone(rank);
+            self.tell(replies);
+        } else {
+            self.end(Failure::of_process(&self.station.plan.describe(rank), status), AFTERMATH);
+        }
+    }
+
+    /// Draws the conclusions that take the whole job, or time.
+    fn judge(&mut self) {
+        let now = Instant::now();
+        if let Some((failure, at)) = &self.complaint {
+            if *at <= now || self.running == 0 {
+                self.end(failure.clone(), Duration::ZERO);
+            }
+            // A broken rank may look deadlocked, which is not the cause.
+            return;
+        }
+        if self.verdict.is_some() || self.running == 0 {
+            return;
+        }
+        match self.monitor.poll(now) {
+            Step::Wait => {}
+            Step::Send(messages) => self.tell(messages),
+            Step::Deadlock(report) => {
+                self.end(Failure::new(DEADLOCK_STATUS, report), Duration::ZERO)
+            }
+            Step::Astray(error) => self.end(Failure::usage(error), Duration::ZERO),
+        }
+        if os::due(&mut self.timeout_at) {
+            let queries = self.monitor.survey();
+            self.tell(queries);
+            self.survey_ends_at = Some(now + SURVEY);
+        }
+        if self.survey_ends_at.is_some_and(|at| at <= now || self.monitor.is_surveyed()) {
+            let limit = self.station.plan.timeout.unwrap_or_default().as_secs_f64();
+            let cause = format!("timed out after {limit} s\n{}", self.monitor.table());
+            self.end(Failure::new(TIMED_OUT, cause), Duration::ZERO);
+        }
+    }
+
+    /// Names what the ranks of a job that ran to its end left undone.
+    fn audit(&mut self) {
+        let audit = self.monitor.audit();
+        let findings = audit
+            .findings()
+            .map(|finding| finding.to_string())
+            .collect::<Vec<_>>()
+            .join("\npcdprun: ");
+        if audit.fails(self.station.plan.settings.strict) {
+            self.verdict = Some(Failure::new(FAULT, findings));
+        } else {
+            self.station.output.remark(&findings);
+        }
+    }
+
+    fn tell(&mut self, messages: Vec<(usize, ToRank)>) {
+        for (rank, message) in messages {
+            self.station.crew.send(&Order::Tell(rank, message));
+        }
+    }
+
+    /// Ends the job `after` a while. Only the first failure is its cause.
+    fn end(&mut self, failure: Failure, after: Duration) {
+        if self.verdict.is_none() {
+            self.verdict = Some(failure);
+            self.station.stop(after);
+        }
+    }
+}

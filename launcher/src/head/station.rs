@@ -1,0 +1,243 @@
+//! The head's event loop. It looks after links, signals, input and output by itself, and leaves
+//! what ranks say and how they exit to its caller. It never blocks on anything but its poll.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use mio::{Events, Interest, Poll, Token, Waker};
+use signal_hook::consts::{SIGCHLD, SIGCONT, SIGINT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use signal_hook_mio::v1_0::Signals;
+
+use super::input::Input;
+use super::output::Output;
+use super::remote::{self, Remotes};
+use super::{Note, Postbox};
+use crate::crew::{BEATS_PER_TIMEOUT, Crew};
+use crate::failure::{Failure, signal_name, signal_status};
+use crate::os;
+use crate::plan::Plan;
+use crate::shard::Shards;
+use crate::wire::{Event, Order};
+
+const SIGNALS: Token = Token(usize::MAX);
+const NOTES: Token = Token(usize::MAX - 1);
+
+/// How long after the ranks' grace an interrupted head waits for hosts and readers.
+const LAST_WORDS: Duration = Duration::from_millis(300);
+/// How long ssh and srun have to exit by themselves.
+const HANG_UP: Duration = Duration::from_secs(2);
+
+pub struct Station<'a> {
+    pub plan: &'a Plan,
+    pub crew: Crew,
+    pub input: Input,
+    pub output: Output,
+    /// [`Event::Said`] and [`Event::Exited`], for the caller to take.
+    pub news: VecDeque<Event>,
+    /// The first thing that went wrong outside the program.
+    pub fault: Option<Failure>,
+    poll: Poll,
+    woken: Events,
+    signals: Signals,
+    notes: Receiver<Note>,
+    remotes: Remotes,
+    beat_at: Option<Instant>,
+    /// The signal that told the head to end, and when it stops waiting for anything.
+    interrupted: Option<(i32, Instant)>,
+}
+
+impl<'a> Station<'a> {
+    pub fn open(plan: &'a Plan, shards: Option<&mut Shards>) -> Result<Self, Failure> {
+        let poll = Poll::new()?;
+        let registry = poll.registry();
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2])?;
+        registry.register(&mut signals, SIGNALS, Interest::READABLE)?;
+        let (sender, notes) = channel();
+        let postbox = Postbox { notes: sender, waker: Arc::new(Waker::new(registry, NOTES)?) };
+        let output = Output::new(plan, postbox.clone())?;
+
+        let mut crew = Crew::default();
+        if let Some(shards) = shards {
+            shards.enlist(&mut crew, registry)?;
+        }
+        if Remotes::are_needed(plan) {
+            signals.add_signal(SIGCHLD)?;
+        }
+        let remotes = Remotes::start(plan, &mut crew, registry)?;
+        Ok(Self {
+            plan,
+            crew,
+            input: Input::new(postbox, plan.options.explore),
+            output,
+            news: VecDeque::new(),
+            fault: None,
+            poll,
+            woken: Events::with_capacity(256),
+            signals,
+            notes,
+            remotes,
+            beat_at: Remotes::are_needed(plan).then(Instant::now),
+            interrupted: None,
+        })
+    }
+
+    /// Waits until something happens or `deadline` passes, and handles it.
+    pub fn turn(&mut self, deadline: Option<Instant>) -> io::Result<()> {
+        self.crew.flush(self.poll.registry());
+        let quit_at = self.interrupted.map(|(_, at)| at);
+        os::wait(&mut self.poll, &mut self.woken, [deadline, self.beat_at, quit_at])?;
+
+        let mut events = VecDeque::new();
+        for token in self.woken.iter().map(|event| event.token()).collect::<Vec<_>>() {
+            match token {
+                SIGNALS => self
+                    .signals
+                    .pending()
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .for_each(|signal| self.on_signal(signal)),
+                NOTES => self.read_notes(),
+                Token(remote::FIRST_TOKEN..) => {
+                    self.remotes.wake(token, self.plan, &mut self.crew, self.poll.registry())?
+                }
+                Token(member) => {
+                    let loss = self.crew.receive(member, &mut events);
+                    events.extend(
+                        loss.map(|loss| Event::Failed(self.remotes.explain(&loss, self.plan))),
+                    );
+                }
+            }
+        }
+        if os::due(&mut self.beat_at) {
+            let limit = self.plan.options.link_timeout;
+            self.crew.send(&Order::Beat);
+            for loss in self.crew.silent(limit) {
+                events.push_back(Event::Failed(self.remotes.explain(&loss, self.plan)));
+            }
+            let next = Instant::now() + limit / BEATS_PER_TIMEOUT;
+            self.beat_at = Some(self.crew.silent_at(limit).map_or(next, |at| at.min(next)));
+        }
+        events.into_iter().for_each(|event| self.on_event(event));
+        Ok(())
+    }
+
+    /// Has whatever of the job still runs `after` this long ended.
+    pub fn stop(&mut self, after: Duration) {
+        self.crew.send(&Order::Stop { after, signal: SIGTERM });
+    }
+
+    /// Waits until every host is idle.
+    pub fn settle(&mut self) -> io::Result<()> {
+        while self.crew.is_busy() && !self.is_out_of_time() {
+            if self.fault.is_some() {
+                self.crew.abandon_absent();
+            }
+            if self.crew.is_busy() {
+                self.turn(None)?;
+            }
+        }
+        self.news.clear();
+        Ok(())
+    }
+
+    /// Reports how the job ended, and waits for the last output. Returns the exit status, and the
+    /// signal if one interrupted the head.
+    pub fn close(mut self, verdict: Option<Failure>) -> Result<(u8, Option<i32>), Failure> {
+        self.crew.dismiss();
+        self.beat_at = None;
+        self.output.finish();
+        let mut failure = verdict.or(self.fault.take());
+        failure.iter().for_each(|failure| self.output.say(&failure.cause));
+        while self.output.is_busy() && !self.is_out_of_time() {
+            self.turn(None)?;
+            if let (None, Some(late)) = (&failure, self.fault.take()) {
+                self.output.say(&late.cause);
+                failure = Some(late);
+            }
+        }
+        let give_up_at = Instant::now() + HANG_UP;
+        while self.remotes.are_hanging_up(&self.crew)
+            && Instant::now() < give_up_at
+            && !self.is_out_of_time()
+        {
+            self.turn(Some(give_up_at))?;
+        }
+        Ok((
+            failure.map_or(0, |failure| failure.status),
+            self.interrupted.map(|(signal, _)| signal),
+        ))
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.interrupted.is_some_and(|(_, at)| at <= Instant::now())
+    }
+
+    fn fail(&mut self, fault: Failure) {
+        self.fault.get_or_insert(fault);
+        self.stop(Duration::ZERO);
+    }
+
+    fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Output(stream, bytes) => self.output.take(stream, bytes),
+            Event::InputWanted => self.input.want().iter().for_each(|order| self.crew.send(order)),
+            Event::Warning(text) => self.output.say(&text),
+            Event::Failed(fault) => self.fail(fault),
+            Event::Idle(_) | Event::Beat => {}
+            Event::Said(..) | Event::Exited(..) => self.news.push_back(event),
+        }
+    }
+
+    fn read_notes(&mut self) {
+        while let Ok(note) = self.notes.try_recv() {
+            match note {
+                Note::Read(Ok(bytes)) => {
+                    self.input.arrived(bytes).iter().for_each(|order| self.crew.send(order))
+                }
+                Note::Read(Err(error)) => {
+                    self.fail(Failure::fault(format!("cannot read standard input: {error}")))
+                }
+                Note::Written(stream, bytes) => {
+                    self.output.written(bytes);
+                    self.crew.send(&Order::Credit(stream, bytes));
+                }
+                Note::Failed(fault) => self.fail(fault),
+            }
+        }
+    }
+
+    fn on_signal(&mut self, signal: i32) {
+        match signal {
+            SIGCHLD => {
+                self.remotes.ended_early(&self.crew).into_iter().for_each(|fault| self.fail(fault))
+            }
+            // gdb has the terminal, and takes Ctrl-C to stop its rank.
+            SIGINT if self.plan.options.gdb.is_some() => {}
+            SIGINT | SIGTERM => {
+                self.crew.send(&Order::Stop { after: Duration::ZERO, signal });
+                self.fail(Failure::new(
+                    signal_status(signal),
+                    format!("ended by {}", signal_name(signal)),
+                ));
+                let is_insistent = signal == SIGINT && self.interrupted.is_some();
+                let patience = if is_insistent {
+                    Duration::ZERO
+                } else {
+                    self.plan.options.grace + LAST_WORDS
+                };
+                self.interrupted = Some((signal, Instant::now() + patience));
+            }
+            SIGTSTP => {
+                self.crew.send(&Order::Signal(SIGTSTP));
+                self.crew.flush(self.poll.registry());
+                let _ = signal_hook::low_level::raise(SIGSTOP);
+                self.crew.forgive_silence();
+                self.crew.send(&Order::Signal(SIGCONT));
+            }
+            _ => self.crew.send(&Order::Signal(signal)),
+        }
+    }
+}

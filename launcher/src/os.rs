@@ -1,0 +1,121 @@
+//! Processes and descriptors, as Linux has them. All of the launcher's `unsafe` is here.
+#![allow(unsafe_code)]
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Instant;
+
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Registry, Token};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, Pid, getpgrp, getpid};
+
+/// Forks, which is much quicker than starting a program. Returns `None` in the child.
+pub fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: the launcher forks only while it has one thread, so no lock is held in the child.
+    Ok(match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Some(child),
+        ForkResult::Child => None,
+    })
+}
+
+/// Has the kernel end the command's process when the calling thread ends.
+pub fn tie_to_parent(command: &mut Command) {
+    // SAFETY: `prctl` is one system call, which neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+}
+
+pub enum Reaped {
+    /// This child ended or stopped, with this wait status.
+    Child(Pid, i32),
+    NoneYet,
+    NoChildren,
+}
+
+/// Takes the news of one child. nix's `waitpid` would lose a death by a real-time signal.
+pub fn reap() -> Reaped {
+    let mut status = 0;
+    // SAFETY: `status` is valid for the write.
+    match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED) } {
+        0 => Reaped::NoneYet,
+        ..0 => Reaped::NoChildren,
+        pid => Reaped::Child(Pid::from_raw(pid), status),
+    }
+}
+
+/// Kills every descendant of this process, which must be a subreaper: each generation killed
+/// makes the next its children. Children in its own process group are spared, since they are not
+/// ranks but were inherited from a shell.
+pub fn kill_descendants() {
+    loop {
+        let mut children = children_in_other_groups();
+        children.retain(|&child| kill(child, Signal::SIGKILL).is_ok());
+        if children.is_empty() {
+            return;
+        }
+        for child in children {
+            let _ = waitpid(child, None);
+        }
+    }
+}
+
+fn children_in_other_groups() -> Vec<Pid> {
+    let (own, own_group) = (getpid().as_raw(), getpgrp().as_raw());
+    let child = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name, in brackets, can hold anything. State, parent and group follow it.
+        let stat = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let mut numbers = stat.split_whitespace().skip(1).map(|field| field.parse::<i32>().ok());
+        (numbers.next()?? == own && numbers.next()?? != own_group).then_some(Pid::from_raw(pid))
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+}
+
+/// Lets this process, and those it starts from now on, open as many files as the system allows.
+pub fn raise_descriptor_limit() -> io::Result<()> {
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
+}
+
+/// Makes a descriptor non-blocking, and registers it.
+pub fn watch(registry: &Registry, fd: impl AsFd, token: Token, wish: Interest) -> io::Result<()> {
+    fcntl(&fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    registry.register(&mut SourceFd(&fd.as_fd().as_raw_fd()), token, wish)
+}
+
+pub fn unwatch(registry: &Registry, fd: impl AsFd) -> io::Result<()> {
+    registry.deregister(&mut SourceFd(&fd.as_fd().as_raw_fd()))
+}
+
+/// Waits for events, a signal, or the earliest of the deadlines.
+pub fn wait(
+    poll: &mut Poll,
+    events: &mut Events,
+    deadlines: impl IntoIterator<Item = Option<Instant>>,
+) -> io::Result<()> {
+    let deadline = deadlines.into_iter().flatten().min();
+    match poll.poll(events, deadline.map(|at| at.saturating_duration_since(Instant::now()))) {
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
+        result => result,
+    }
+}
+
+/// Whether a deadline has passed, in which case it is cleared.
+pub fn due(deadline: &mut Option<Instant>) -> bool {
+    deadline.take_if(|at| *at <= Instant::now()).is_some()
+}
+
+pub fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(bytes)
+}

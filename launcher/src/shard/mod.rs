@@ -1,0 +1,109 @@
+//! Shards: the processes that are the ranks' parents. This file forks a host's shards and waits
+//! for them; the rest runs inside one.
+
+mod pinning;
+mod pipes;
+mod run;
+mod serve;
+mod spawn;
+mod switchboard;
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
+
+use mio::Registry;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::unistd::{Pid, close, getpgrp};
+
+use crate::crew::Crew;
+use crate::failure::Failure;
+use crate::link::Link;
+use crate::os;
+use crate::wire::Assignment;
+use pinning::Pins;
+
+/// Two pipes and a socket, and one more for a child of the rank that asks who it is.
+const DESCRIPTORS_PER_RANK: usize = 4;
+const SPARE_DESCRIPTORS: usize = 48;
+/// Beyond this, ranks start sooner from several shards at once.
+const MOST_RANKS_PER_SHARD: usize = 128;
+
+/// What a host's shards share.
+struct Host<'a> {
+    assignment: &'a Assignment,
+    memory: File,
+    pins: Pins,
+    /// The cores that the ranks have between them.
+    cores: usize,
+    /// The process group of the head or agent, which has the terminal if there is one.
+    foreground: Pid,
+}
+
+/// A host's shards, as their parent sees them.
+pub struct Shards<'a> {
+    assignment: &'a Assignment,
+    pids: Vec<Pid>,
+    links: Vec<(Range<usize>, Link)>,
+}
+
+impl<'a> Shards<'a> {
+    /// Forks the shards, in which the descriptors `private` are closed.
+    pub fn fork(assignment: &'a Assignment, private: &[RawFd]) -> Result<Self, Failure> {
+        let mut shards = Self { assignment, pids: Vec::new(), links: Vec::new() };
+        prctl::set_child_subreaper(true)?;
+        let host = Host {
+            assignment,
+            memory: memfd_create(c"pcdp", MFdFlags::MFD_CLOEXEC)?.into(),
+            pins: Pins::choose(assignment)?,
+            cores: std::thread::available_parallelism()?.get(),
+            foreground: getpgrp(),
+        };
+        let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let room = (limit as usize).saturating_sub(SPARE_DESCRIPTORS) / DESCRIPTORS_PER_RANK;
+        let total = assignment.seats.len();
+        let each = total.div_ceil(total.div_ceil(room.clamp(1, MOST_RANKS_PER_SHARD)));
+        for first in (0..total).step_by(each) {
+            let seats = first..total.min(first + each);
+            let cannot = |error| {
+                Failure::fault(format!("cannot start ranks on {}: {error}", assignment.host))
+            };
+            let (ours, theirs) = UnixStream::pair().map_err(cannot)?;
+            let Some(pid) = os::fork().map_err(cannot)? else {
+                drop((ours, shards));
+                private.iter().for_each(|&descriptor| _ = close(descriptor));
+                serve::serve(&host, seats, Link::new(theirs));
+            };
+            shards.pids.push(pid);
+            shards.links.push((seats, Link::new(ours)));
+        }
+        Ok(shards)
+    }
+
+    /// Hands the shards' links to `crew`.
+    pub fn enlist(&mut self, crew: &mut Crew, registry: &Registry) -> io::Result<()> {
+        for (seats, link) in self.links.drain(..) {
+            let member = crew.add_shard(&self.assignment.host, &self.assignment.seats[seats]);
+            crew.attach(member, link, registry)?;
+        }
+        Ok(())
+    }
+
+    /// The failure of a job that has lost a shard.
+    pub fn lost(host: &str) -> Failure {
+        Failure::fault(format!("the agent on {host} was killed"))
+    }
+
+    /// Waits for shards whose links are closed, and kills the ranks of any that could not.
+    pub fn wait(self) {
+        let tidy = |&pid: &Pid| matches!(waitpid(pid, None), Ok(WaitStatus::Exited(_, 0)));
+        if self.pids.iter().filter(|pid| !tidy(pid)).count() > 0 {
+            os::kill_descendants();
+        }
+    }
+}
