@@ -1,3 +1,62 @@
-//! Transports.
+//! Carries frames to each peer, by shared memory or by socket. It never looks inside them.
 
+pub mod shm;
 pub mod socket;
+
+use shm::Shm;
+use socket::Sockets;
+
+use crate::frame::{Header, Peer, Sink};
+
+/// All of a rank's ways to its peers.
+pub struct Transport {
+    /// For neighbours, and for the rank itself.
+    pub shm: Shm,
+    /// For all others, if there are any.
+    pub sockets: Option<Box<Sockets>>,
+    /// Whether small frames may wait for the next poll, to share one write.
+    pub gather: bool,
+}
+
+impl Transport {
+    /// Delivers some of the frames that have arrived. True if anything moved.
+    #[inline(always)]
+    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+        let moved = self.shm.poll(&mut deliver);
+        match &mut self.sockets {
+            None => moved,
+            Some(sockets) => poll_sockets(sockets, &mut deliver) | moved,
+        }
+    }
+
+    /// Whether frames that were accepted still need this rank to send them on.
+    #[inline(always)]
+    pub fn holds_output(&self) -> bool {
+        self.sockets.as_ref().is_some_and(|sockets| sockets.holds_output())
+    }
+
+    #[inline(never)]
+    fn put_without_ring(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
+        if self.shm.open_to(to) {
+            return self.shm.put(to, header, payload);
+        }
+        self.sockets.as_mut()?.put(to, header, payload, self.gather)
+    }
+}
+
+/// Out of line, to keep the loop that polls shared memory small.
+#[inline(never)]
+fn poll_sockets(sockets: &mut Sockets, deliver: &mut dyn FnMut(Peer, &Header, &[u8])) -> bool {
+    sockets.poll(deliver)
+}
+
+impl Sink for Transport {
+    #[inline(always)]
+    fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
+        if self.shm.is_open_to(to) {
+            self.shm.put(to, header, payload)
+        } else {
+            self.put_without_ring(to, header, payload)
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! What programs call: typed, safe, and built on [`raw`](crate::raw).
+
+mod addressing;
+mod collectives;
+mod comm;
+mod element;
+mod objects;
+mod operators;
+mod point_to_point;
+mod request;
+mod scope;
+mod shared;
+mod waiting;
+
+pub use addressing::{ANY, Any, NOBODY, Source, Status, Tag};
+pub use comm::{Comm, init, init_with};
+pub use element::{Buffer, Data, Element, Item};
+pub use operators::*;
+pub use request::Request;
+pub use scope::{Lent, Scope, ScopedRequest};
+pub use shared::{SharedComm, SharedRequest};
+pub use waiting::{Waitable, select, wait_all, wait_any};

@@ -1,0 +1,213 @@
+//! Non-blocking operations that borrow their buffers, inside a scope that outlasts them.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use super::element::{bytes, bytes_mut, inbound, outbound};
+use crate::raw::{self, Call, SendMode};
+use crate::{Comm, Data, Error, Result, Source, Status, Tag};
+
+/// The scope's own list, so that forgetting a handle changes nothing.
+struct Started {
+    requests: RefCell<Vec<Option<raw::Request>>>,
+    call: Call,
+}
+
+impl Started {
+    fn finish(&self) -> Result<()> {
+        raw::await_all(&self.call, self.requests.borrow().iter().flatten())?;
+        let mut requests = self.requests.take().into_iter().flatten();
+        requests.try_for_each(|request| request.wait(&self.call).map(drop))
+    }
+}
+
+impl Drop for Started {
+    /// On the way out by an error or a panic. A message that has begun to arrive needs nothing
+    /// more of its sender's program, so it is let in whole. Dropping ends all other loans.
+    fn drop(&mut self) {
+        for request in self.requests.take().into_iter().flatten() {
+            if !request.cancel() && request.is_filling() {
+                let _ = request.wait(&self.call);
+            }
+        }
+    }
+}
+
+/// Starts operations on borrowed buffers. See [`Comm::scope`].
+pub struct Scope<'scope, 'env: 'scope> {
+    comm: &'env Comm,
+    started: Started,
+    _scope: PhantomData<&'scope mut &'scope ()>,
+    _env: PhantomData<&'env mut &'env ()>,
+}
+
+/// An operation in a [`Scope`]. The scope waits for it if the program does not.
+pub struct ScopedRequest<'scope, B> {
+    started: &'scope Started,
+    index: usize,
+    item_bytes: usize,
+    buffer: B,
+}
+
+/// A buffer that a receive in a [`Scope`] is filling.
+pub struct Lent<'scope, D: ?Sized>(NonNull<D>, PhantomData<&'scope mut D>);
+
+impl Comm {
+    /// Runs `body`, which starts operations on borrowed buffers, and then waits for them all.
+    ///
+    /// If `body` fails or panics, unmatched receives are cancelled and unmatched sends go on from
+    /// copies, so leaving never hangs.
+    ///
+    /// ```
+    /// # pcdp::testing::run(2, |world| {
+    /// let (other, edge, mut halo) = (1 - world.rank(), [world.rank(); 4], [0; 4]);
+    /// world.scope(|s| {
+    ///     s.irecv(&mut halo, other, 0)?;
+    ///     s.isend(&edge, other, 0)?;
+    ///     Ok(()) // Work done here overlaps with the exchange.
+    /// })?;
+    /// assert_eq!(halo, [other; 4]);
+    /// # Ok(()) }).unwrap();
+    /// ```
+    ///
+    /// A buffer must outlive the scope, and cannot be used while it is on loan:
+    ///
+    /// ```compile_fail,E0597
+    /// pcdp::init().unwrap().scope(|s| {
+    ///     let mut local = [0_u8; 4];
+    ///     s.irecv(&mut local, 0, 0).map(drop)
+    /// });
+    /// ```
+    ///
+    /// ```compile_fail,E0506
+    /// let mut data = [0_u8; 4];
+    /// pcdp::init().unwrap().scope(|s| {
+    ///     s.isend(&data, 0, 0)?;
+    ///     data[0] = 1;
+    ///     Ok(())
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn scope<'env, T>(
+        &'env self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>,
+    ) -> Result<T> {
+        self.try_scope(body)
+    }
+
+    /// As [`scope`](Self::scope), with the program's own type of error.
+    ///
+    /// ```
+    /// # pcdp::testing::run(1, |world| {
+    /// let mut never = 0_u8;
+    /// let outcome: Result<u32, Box<dyn std::error::Error>> = world.try_scope(|s| {
+    ///     s.irecv(&mut never, 0, 0)?;
+    ///     Ok("four".parse()?)
+    /// });
+    /// assert!(outcome.is_err());
+    /// # Ok(()) }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn try_scope<'env, T, E: From<Error>>(
+        &'env self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let started = Started { requests: RefCell::default(), call: Call::here("scope") };
+        let scope = Scope { comm: self, started, _scope: PhantomData, _env: PhantomData };
+        let value = body(&scope)?;
+        scope.started.finish()?;
+        Ok(value)
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    #[inline]
+    fn keep<B>(
+        &'scope self,
+        request: raw::Request,
+        item_bytes: usize,
+        buffer: B,
+    ) -> ScopedRequest<'scope, B> {
+        let mut requests = self.started.requests.borrow_mut();
+        requests.push(Some(request));
+        ScopedRequest { started: &self.started, index: requests.len() - 1, item_bytes, buffer }
+    }
+
+    /// Starts a send, as [`Comm::isend`] does.
+    #[track_caller]
+    #[inline]
+    pub fn isend<D: Data + ?Sized>(
+        &'scope self,
+        data: &'scope D,
+        dest: impl Into<Option<usize>>,
+        tag: u32,
+    ) -> Result<ScopedRequest<'scope, &'scope D>> {
+        let to = outbound::<D::Item>(dest, tag, SendMode::Standard);
+        // SAFETY: the data is borrowed for the scope, which ends the loan on every way out.
+        let request = unsafe { self.comm.here("isend").isend(bytes(data), to) }?;
+        Ok(self.keep(request, size_of::<D::Item>(), data))
+    }
+
+    /// Starts a receive, as [`Comm::irecv`] does.
+    #[track_caller]
+    #[inline]
+    pub fn irecv<D: Data + ?Sized>(
+        &'scope self,
+        buffer: &'scope mut D,
+        source: impl Into<Source>,
+        tag: impl Into<Tag>,
+    ) -> Result<ScopedRequest<'scope, Lent<'scope, D>>> {
+        let (mut buffer, from) = (NonNull::from(buffer), inbound::<D::Item>(source, tag));
+        // SAFETY: the buffer is borrowed for the scope, which ends the loan on every way out.
+        let request = unsafe { self.comm.here("irecv").irecv(bytes_mut(buffer.as_mut()), from) }?;
+        Ok(self.keep(request, size_of::<D::Item>(), Lent(buffer, PhantomData)))
+    }
+}
+
+impl<B> ScopedRequest<'_, B> {
+    /// Whether `wait` would return at once.
+    #[track_caller]
+    pub fn test(&self) -> bool {
+        let call = Call::here("test");
+        self.started.requests.borrow()[self.index].as_ref().is_none_or(|it| it.test(&call))
+    }
+
+    #[track_caller]
+    fn finish(self) -> Result<(B, Status)> {
+        let request = self.started.requests.borrow_mut()[self.index].take();
+        let (status, _) = request.expect("only its handle takes it").wait(&Call::here("wait"))?;
+        Ok((self.buffer, Status::counting(status, self.item_bytes)))
+    }
+}
+
+impl<'scope, D: ?Sized> ScopedRequest<'scope, &'scope D> {
+    /// Waits until the send is done.
+    #[track_caller]
+    pub fn wait(self) -> Result<(&'scope D, Status)> {
+        self.finish()
+    }
+}
+
+impl<'scope, D: ?Sized> ScopedRequest<'scope, Lent<'scope, D>> {
+    /// Waits until the receive is done, and gives the buffer back for use inside the scope.
+    ///
+    /// ```
+    /// # pcdp::testing::run(1, |world| {
+    /// let mut buffer = [0_u8; 2];
+    /// world.scope(|s| {
+    ///     let request = s.irecv(&mut buffer, 0, 0)?;
+    ///     world.send(b"hi", 0, 0)?;
+    ///     assert_eq!(request.wait()?.0, b"hi");
+    ///     Ok(())
+    /// })
+    /// # }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn wait(self) -> Result<(&'scope mut D, Status)> {
+        let (Lent(mut buffer, _), status) = self.finish()?;
+        // SAFETY: this is the borrow that `irecv` was given, and its loan is over.
+        Ok((unsafe { buffer.as_mut() }, status))
+    }
+}

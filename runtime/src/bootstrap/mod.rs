@@ -1,0 +1,59 @@
+//! How a process finds its job: through `pcdprun`, or alone.
+
+mod alone;
+mod launcher;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::os::fence::Fences;
+use crate::os::process;
+use crate::progress::{Rank, Start, Threading};
+
+/// The process's rank and its process id, which a forked child does not share.
+static JOINED: OnceLock<(Weak<Rank>, u32)> = OnceLock::new();
+
+/// Makes this process a rank. It can be one only once.
+pub fn join(call: &Call, threading: Threading) -> Result<Arc<Rank>> {
+    static TRIED: AtomicBool = AtomicBool::new(false);
+    let failure = |cause: &dyn std::fmt::Display| {
+        let rank = std::env::var(pcdp_protocol::env::RANK).unwrap_or("0".into());
+        Error::Init(format!("rank {rank}, {} at {}: {cause}", call.name, call.site).into())
+    };
+    if TRIED.swap(true, Relaxed) {
+        let cure = "pass the first Comm around, or use pcdp::testing::run in tests";
+        return Err(failure(&format_args!("this process has called init already; {cure}")));
+    }
+    // Before any thread starts, while it takes microseconds.
+    let fences = Fences::register();
+    let rank = match launcher::join(fences, threading).map_err(|error| failure(&error))? {
+        Some(rank) => rank,
+        None => alone::join(fences, threading).map_err(|error| failure(&error))?,
+    };
+    JOINED.get_or_init(|| (Arc::downgrade(&rank), std::process::id()));
+    process::at_exit(finish_at_exit);
+    Ok(rank)
+}
+
+/// Delivers completed sends even if the program calls `exit` or leaks its `Comm`.
+extern "C" fn finish_at_exit() {
+    if let Some((rank, process)) = JOINED.get()
+        && *process == std::process::id()
+        && let Some(rank) = rank.upgrade()
+    {
+        rank.finish();
+    }
+}
+
+/// Spreads a host's ranks over its cores, and starts this one.
+fn start_process(start: Start) -> std::io::Result<Arc<Rank>> {
+    let (hosts, me) = (&start.settings.hosts, start.me.index());
+    if hosts.len() > 1 {
+        let place = hosts[..me].iter().filter(|&&host| host == hosts[me]).count();
+        // Only a hint, which a sandbox may forbid.
+        let _ = process::move_to_core(place);
+    }
+    Rank::start(start)
+}

@@ -1,0 +1,22 @@
+//! Broadcast down a binomial tree: ⌈log₂ n⌉ steps, each with the whole of the data.
+
+use super::Team;
+use crate::error::Result;
+
+/// Gives every rank the root's `data`.
+pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
+    let size = team.size;
+    let place = (team.me + size - root) % size;
+    let mut span = size.next_power_of_two();
+    if place > 0 {
+        span = 1 << place.trailing_zeros();
+        team.receive(data, (place - span + root) % size).await?;
+    }
+    while span > 1 {
+        span /= 2;
+        if place + span < size {
+            team.send(data, (place + span + root) % size).await?;
+        }
+    }
+    Ok(())
+}

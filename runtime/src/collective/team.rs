@@ -1,0 +1,162 @@
+//! What a collective algorithm works with: its ranks, and sends and receives that it can await.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
+use super::Reduce;
+use crate::call::Call;
+use crate::engine::{Address, Fold, Key, Landing, OpId, Round, SendMode};
+use crate::error::Result;
+use crate::frame::Peer;
+use crate::kernel::Operand;
+use crate::members::Members;
+use crate::memory::{Readable, Writable};
+use crate::progress::Rank;
+
+/// One rank's part in one collective. Ranks are numbered in the communicator.
+pub struct Team<'a> {
+    /// The rank that runs it.
+    pub rank: &'a Rank,
+    /// All who take part.
+    pub members: &'a Members,
+    /// This rank's number.
+    pub me: usize,
+    /// How many take part.
+    pub size: usize,
+    /// The program's call.
+    pub call: &'a Call,
+    /// What its messages are stamped with.
+    pub round: Round,
+    /// The task that it runs as. With none, an `await` blocks.
+    pub task: Option<OpId>,
+}
+
+/// A send or a receive under way, which borrows its buffer. Dropping it ends the loan.
+///
+/// It must not be leaked, which is why the type stays inside the crate.
+#[must_use = "it must be awaited"]
+pub struct Transfer<'a> {
+    team: &'a Team<'a>,
+    id: Option<OpId>,
+    _buffer: PhantomData<&'a [u8]>,
+}
+
+impl Team<'_> {
+    /// Runs an algorithm to its end, for a team that is no task.
+    #[inline(always)]
+    pub fn run<T>(&self, algorithm: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = pin!(algorithm).poll(&mut Context::from_waker(Waker::noop()));
+        drop(self.rank.resume());
+        let Poll::Ready(outcome) = outcome else { unreachable!("only a task is ever pending") };
+        outcome
+    }
+
+    #[inline(always)]
+    fn peer(&self, rank: usize) -> Peer {
+        self.members.peer(rank).expect("algorithms stay among their ranks")
+    }
+
+    #[inline]
+    fn start_send<'t>(&'t self, data: &'t [u8], to: usize, mode: SendMode) -> Transfer<'t> {
+        let Round { label, context, sequence: tag, stamp } = self.round;
+        let address = Address { label, context, to: self.peer(to), tag, stamp };
+        let state = &mut *self.rank.step();
+        // SAFETY: the transfer borrows the data, and recalls the operation when it is dropped.
+        let id =
+            state.engine.send(&mut state.transport, address, mode, unsafe { Readable::new(data) });
+        Transfer { team: self, id, _buffer: PhantomData }
+    }
+
+    #[inline]
+    fn start_receive(&self, landing: Landing, from: usize) -> Transfer<'_> {
+        let Round { label, context, sequence, stamp } = self.round;
+        let key = Key::new(context, Some(self.peer(from)), Some(sequence));
+        let mut state = self.rank.step();
+        let id = state.engine.receive(label, key, stamp, landing);
+        state.flush();
+        Transfer { team: self, id: Some(id), _buffer: PhantomData }
+    }
+
+    /// Starts a send. Messages to one rank are received in the order sent.
+    #[inline]
+    pub fn send<'t>(&'t self, data: &'t [u8], to: usize) -> Transfer<'t> {
+        self.start_send(data, to, SendMode::Standard)
+    }
+
+    /// Sends data that is free again at once. Whatever cannot go now is copied.
+    #[inline]
+    pub fn send_copy(&self, data: &[u8], to: usize) {
+        drop(self.start_send(data, to, SendMode::Buffered));
+    }
+
+    /// Starts a receive of exactly as many bytes as `buffer` has.
+    #[inline]
+    pub fn receive<'t>(&'t self, buffer: &'t mut [u8], from: usize) -> Transfer<'t> {
+        // SAFETY: the transfer borrows the buffer, and recalls the operation when it is dropped.
+        self.start_receive(Landing::Buffer(unsafe { Writable::new(buffer) }, 1), from)
+    }
+
+    /// Receives a partial result and combines it with `own` into `output`. The operand from the
+    /// lower rank goes on the left.
+    #[inline]
+    pub async fn receive_and_combine<R: Reduce + ?Sized>(
+        &self,
+        output: &mut [u8],
+        own: Operand<'_>,
+        from: usize,
+        operator: &R,
+    ) -> Result<()> {
+        let from_left = from < self.me;
+        if let Some(kernel) = operator.kernel() {
+            // SAFETY: the transfer ends or is dropped inside this function, which borrows both.
+            let (output, own) = unsafe {
+                let own = match own {
+                    Operand::Output => None,
+                    Operand::Bytes(own) => Some(Readable::new(own)),
+                };
+                (Writable::new(output), own)
+            };
+            return self
+                .start_receive(Landing::Fold(Fold { output, own, from_left, kernel }), from)
+                .await;
+        }
+        let mut scratch = vec![0; output.len()];
+        self.receive(&mut scratch, from).await?;
+        let theirs = Operand::Bytes(&scratch);
+        let (left, right) = if from_left { (theirs, own) } else { (own, theirs) };
+        operator.apply(output, left, right);
+        Ok(())
+    }
+}
+
+impl Future for Transfer<'_> {
+    type Output = Result<()>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<()>> {
+        let Some(id) = self.id else { return Poll::Ready(Ok(())) };
+        let team = self.team;
+        let mut state = team.rank.step();
+        match team.task {
+            None => state.await_one(team.call, id)?,
+            Some(_) if state.engine.operations[id].done => {}
+            Some(task) => {
+                state.tasks.suspend(task, id);
+                return Poll::Pending;
+            }
+        }
+        self.id = None;
+        Poll::Ready(state.engine.operations.take(id).map(drop).map_err(|error| *error))
+    }
+}
+
+impl Drop for Transfer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(id) = self.id {
+            self.team.rank.step().engine.recall(id);
+        }
+    }
+}

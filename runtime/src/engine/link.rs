@@ -1,0 +1,118 @@
+//! What a rank keeps about each peer that it has talked to.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::label::{Label, LabelId};
+use super::operation::OpId;
+use super::unexpected::ArrivalId;
+use crate::frame::{Header, Peer};
+
+/// How many of the last messages to a peer a farewell can name.
+pub const LATEST: usize = 4;
+
+/// Something that waits for room in the transport.
+#[derive(Clone, Copy, Debug)]
+pub enum Queued {
+    /// A frame with no payload.
+    Control(Header),
+    /// The meaning of a label, from this byte on.
+    Label(LabelId, usize),
+    /// A message's first frame, and the rest if it is eager.
+    Message(OpId),
+}
+
+/// Where the rest of a message goes.
+#[derive(Clone, Copy, Debug)]
+pub enum Route {
+    /// To the receive that matched it.
+    Receive(OpId),
+    /// To a buffer, since none has.
+    Unexpected(ArrivalId),
+}
+
+/// The state of one pair of ranks, at one end.
+#[derive(Default)]
+pub struct Link {
+    /// What this rank may still send without asking.
+    pub credit: usize,
+    /// Credit that the peer is due to get back.
+    pub owed: usize,
+    /// The first label that the peer has not been told.
+    pub announced: LabelId,
+    /// Output that keeps its order.
+    pub ordered: VecDeque<Queued>,
+    /// Held payloads that may now go. They give way to `ordered`, so none delays a later message.
+    pub bulk: VecDeque<OpId>,
+    /// Whether the link is in [`Links::backed_up`].
+    pub listed: bool,
+    /// Whether the peer will never read again.
+    pub gone: bool,
+    /// The peer's labels.
+    pub labels: Vec<Label>,
+    /// The start of its next one.
+    pub partial_label: Vec<u8>,
+    /// Messages whose payload is still to come, by token.
+    pub routes: FxHashMap<u64, Route>,
+    /// Frames that the transport has taken.
+    pub frames_sent: u64,
+    /// Frames handled.
+    pub frames_handled: u64,
+    /// Messages started.
+    pub messages_sent: u64,
+    /// Messages that have begun to arrive.
+    pub messages_arrived: u64,
+    /// The last messages sent, each at its number modulo [`LATEST`].
+    pub latest: [Header; LATEST],
+}
+
+/// A link for each peer that is not silent.
+pub struct Links {
+    by_peer: Vec<Option<Box<Link>>>,
+    /// The credit that each starts with.
+    pub window: usize,
+    /// The peers that may have output queued.
+    pub backed_up: Vec<Peer>,
+}
+
+impl Links {
+    /// No links yet, in a job of `size` ranks.
+    pub fn new(size: usize, window: usize) -> Self {
+        Self { by_peer: (0..size).map(|_| None).collect(), window, backed_up: Vec::new() }
+    }
+
+    /// The link to `peer`, made if need be.
+    #[inline(always)]
+    pub fn to(&mut self, peer: Peer) -> &mut Link {
+        #[cold]
+        fn fresh(credit: usize) -> Box<Link> {
+            Box::new(Link { credit, ..Link::default() })
+        }
+        self.by_peer[peer.index()].get_or_insert_with(|| fresh(self.window))
+    }
+
+    /// The link to `peer`, if it is not silent.
+    pub fn get(&self, peer: Peer) -> Option<&Link> {
+        self.by_peer.get(peer.index())?.as_deref()
+    }
+
+    /// Every link, by ascending peer.
+    pub fn iter(&self) -> impl Iterator<Item = (Peer, &Link)> {
+        (0..).zip(&self.by_peer).filter_map(|(peer, link)| Some((Peer(peer), link.as_deref()?)))
+    }
+
+    /// The link to `peer`, noted as having output.
+    pub fn for_output(&mut self, peer: Peer) -> &mut Link {
+        if !std::mem::replace(&mut self.to(peer).listed, true) {
+            self.backed_up.push(peer);
+        }
+        self.to(peer)
+    }
+
+    /// Queues a frame that has no payload.
+    #[inline(never)]
+    pub fn queue_control(&mut self, peer: Peer, header: Header) {
+        self.for_output(peer).ordered.push_back(Queued::Control(header));
+    }
+}

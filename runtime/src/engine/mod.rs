@@ -1,0 +1,176 @@
+//! Matching, eager and held messages, and flow control.
+//!
+//! The engine takes borrowed frames and writes to a [`Sink`](crate::frame::Sink). It does no I/O,
+//! reads no clock, runs none of the program's code, and never waits.
+
+mod check;
+mod describe;
+mod label;
+mod link;
+mod operation;
+mod output;
+mod queue;
+mod receive;
+mod send;
+mod unexpected;
+mod wire;
+
+pub use check::TypesMatch;
+pub use describe::{FEW, Name, Round};
+pub use label::{LabelId, Purpose};
+pub use operation::{Envelope, OpId};
+use pcdp_protocol::{Settings, codec};
+pub use queue::Key;
+pub use receive::{Fold, Landing};
+pub use send::{Address, SendMode};
+pub use unexpected::ArrivalId;
+pub use wire::{Stamp, collective_context};
+
+use self::describe::Records;
+use self::label::Labels;
+use self::link::{Links, Route};
+use self::operation::{Operation, Operations, Work};
+use self::queue::Queue;
+use self::unexpected::Unexpected;
+use self::wire::Kind;
+use crate::error::Error;
+use crate::frame::{Header, Peer};
+use crate::memory::Storage;
+
+/// The largest message that goes before its receive is known. Above it, asking first costs under
+/// 3% of the time of the copies, and saves a third copy whenever the receive is late.
+pub const EAGER_BYTES: usize = 256 << 10;
+
+/// One rank's messages.
+pub struct Engine {
+    me: Peer,
+    size: usize,
+    /// Whether a standard send may be done before its receive starts.
+    buffers: bool,
+    links: Links,
+    posted: Queue,
+    /// The operations under way.
+    pub operations: Operations,
+    /// The messages that wait for receives.
+    pub unexpected: Unexpected,
+    /// This rank's labels.
+    pub labels: Labels,
+    /// What only reports need.
+    pub records: Records,
+    /// Collectives that ranks disagreed on.
+    pub faults: Vec<String>,
+    /// The rule for types whose names differ.
+    pub types_match: Option<TypesMatch>,
+}
+
+impl Engine {
+    /// The engine of rank `me`.
+    pub fn new(me: Peer, settings: &Settings) -> Self {
+        let size = settings.hosts.len();
+        Self {
+            me,
+            size,
+            buffers: settings.buffered,
+            // Credit lets the senders together overshoot the total by an eighth.
+            links: Links::new(size, settings.buffer_bytes / 8 / size),
+            posted: Queue::default(),
+            operations: Operations::default(),
+            unexpected: Unexpected::new(settings.buffer_bytes),
+            labels: Labels::default(),
+            records: Records::default(),
+            faults: Vec::new(),
+            types_match: None,
+        }
+    }
+
+    /// Handles one frame. Any answer is queued for the next [`flush`](Self::flush).
+    #[inline(always)]
+    pub fn handle(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        let link = self.links.to(from);
+        link.frames_handled += 1;
+        if let Some(Kind::Eager | Kind::Acknowledged | Kind::Held | Kind::Bufferable) =
+            header.kind()
+        {
+            link.messages_arrived += 1;
+            self.arrived(from, header, payload);
+        } else {
+            self.handle_follow_up(from, *header, payload);
+        }
+    }
+
+    /// Frames that make no sense are dropped: only a rank of this version can have sent them.
+    #[inline(never)]
+    fn handle_follow_up(&mut self, from: Peer, header: Header, payload: &[u8]) {
+        let link = self.links.to(from);
+        match header.kind() {
+            Some(Kind::Data) => {
+                let whole = match link.routes.get(&header.token) {
+                    Some(&Route::Receive(id)) => self.fill(id, payload),
+                    Some(&Route::Unexpected(id)) => self.unexpected.append(id, payload),
+                    None => false,
+                };
+                if whole {
+                    self.links.to(from).routes.remove(&header.token);
+                }
+            }
+            Some(Kind::Go | Kind::Matched) => self.answered(from, header.token),
+            Some(Kind::Credit) => link.credit = link.credit.saturating_add(header.bytes as usize),
+            Some(Kind::Label) => {
+                link.partial_label.extend_from_slice(payload);
+                if link.partial_label.len() as u64 >= header.bytes {
+                    let text = std::mem::take(&mut link.partial_label);
+                    link.labels.push(codec::decode(&text).unwrap_or_default());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether anything needs the engine to run.
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        self.operations.any_active() || self.has_output()
+    }
+
+    /// Ends an operation's loan of the program's memory, and lets go of it. An unmatched receive
+    /// is cancelled, a matched one drops the rest of its message, and a send goes on from a copy.
+    pub fn recall(&mut self, id: OpId) {
+        match self.operations[id].work {
+            Work::Send(_) => self.recall_send(id),
+            Work::Receive(_) => self.recall_receive(id),
+            Work::Task => {}
+        }
+        self.operations.abandon(id);
+    }
+
+    /// As [`recall`](Self::recall) for an operation on `buffer`, which a send keeps in place of a copy.
+    pub fn recall_with(&mut self, id: OpId, buffer: Storage) {
+        let operation = &mut self.operations[id];
+        if matches!(operation.work, Work::Send(_)) && !operation.done {
+            operation.storage = buffer;
+            self.operations.abandon(id);
+        } else {
+            self.recall(id);
+        }
+    }
+
+    /// Starts an operation that stands for a collective which runs in the background.
+    pub fn start_task(&mut self, round: &Round) -> OpId {
+        let key = Key::new(round.context, None, Some(round.sequence));
+        self.operations.insert(Operation::new(round.label, key, round.stamp, Work::Task))
+    }
+
+    /// Ends such an operation.
+    pub fn end_task(&mut self, id: OpId, outcome: Result<Storage, Error>) {
+        let operation = &mut self.operations[id];
+        match outcome {
+            Ok(storage) => {
+                operation.envelope =
+                    Envelope { peer: self.me, tag: 0, bytes: storage.bytes().len() };
+                operation.storage = storage;
+            }
+            Err(error) => operation.failure = Some(Box::new(error)),
+        }
+        self.operations.retire(id);
+    }
+}

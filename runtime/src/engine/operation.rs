@@ -1,0 +1,191 @@
+//! The table of unfinished operations, and how each one ends.
+//!
+//! An operation has two users. The program waits until it is *done*; the engine may need it for
+//! longer, or for less long. It leaves the table when both have let go.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::label::LabelId;
+use super::queue::Key;
+use super::receive::Incoming;
+use super::send::Outgoing;
+use super::wire::Stamp;
+use crate::error::Error;
+use crate::frame::Peer;
+use crate::memory::Storage;
+
+/// The number of an operation. It may be used again once the operation is taken or abandoned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OpId(pub u32);
+
+/// Who sent a message, or is to get it, and how long it is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Envelope {
+    /// The other rank.
+    pub peer: Peer,
+    /// The tag.
+    pub tag: u32,
+    /// The size.
+    pub bytes: usize,
+}
+
+/// What is particular to each kind of operation.
+pub enum Work {
+    /// A send.
+    Send(Outgoing),
+    /// A receive.
+    Receive(Incoming),
+    /// Something that a higher layer does, and says when it is done.
+    Task,
+}
+
+/// A send, a receive or a task.
+pub struct Operation {
+    /// The call that started it.
+    pub label: LabelId,
+    /// Its communicator, peer and tag, as the call gave them.
+    pub key: Key,
+    /// Its collective's root and size.
+    pub stamp: Stamp,
+    /// Its message, once that is known.
+    pub envelope: Envelope,
+    /// What it does.
+    pub work: Work,
+    /// Memory that the operation owns.
+    pub storage: Storage,
+    /// Why it failed.
+    pub failure: Option<Box<Error>>,
+    /// Whether the program may go on, and has its buffer back.
+    pub done: bool,
+    /// Whether the program has let go.
+    pub abandoned: bool,
+    /// Whether the engine has let go.
+    pub retired: bool,
+    /// Where a wait for any of several last saw it in its list.
+    pub watched_at: Option<u32>,
+}
+
+impl Operation {
+    /// One that has just started.
+    #[inline(always)]
+    pub fn new(label: LabelId, key: Key, stamp: Stamp, work: Work) -> Self {
+        Self {
+            label,
+            key,
+            stamp,
+            work,
+            envelope: Envelope::default(),
+            storage: Storage::default(),
+            failure: None,
+            done: false,
+            abandoned: false,
+            retired: false,
+            watched_at: None,
+        }
+    }
+}
+
+/// All of a rank's operations.
+#[derive(Default)]
+pub struct Operations {
+    table: Slab<Operation>,
+    /// How many the engine has not let go of.
+    active: usize,
+    completions: u64,
+    /// The `watched_at` of those that have become done, oldest first.
+    pub noticed: VecDeque<u32>,
+}
+
+impl Operations {
+    /// The number that the next operation will get.
+    #[inline(always)]
+    pub fn next_id(&self) -> OpId {
+        OpId(self.table.vacant_key() as u32)
+    }
+
+    /// Adds an operation.
+    #[inline(always)]
+    pub fn insert(&mut self, operation: Operation) -> OpId {
+        self.active += 1;
+        OpId(self.table.insert(operation) as u32)
+    }
+
+    /// The operation that a peer's token names, if there is one.
+    pub fn by_token(&mut self, token: u64) -> Option<(OpId, &mut Operation)> {
+        Some((OpId(token as u32), self.table.get_mut(token as usize)?))
+    }
+
+    /// Every operation.
+    pub fn iter(&self) -> impl Iterator<Item = (OpId, &Operation)> {
+        self.table.iter().map(|(id, operation)| (OpId(id as u32), operation))
+    }
+
+    /// Whether some operation needs the engine.
+    #[inline(always)]
+    pub fn any_active(&self) -> bool {
+        self.active > 0
+    }
+
+    /// How many operations have ever become done.
+    #[inline(always)]
+    pub fn completions(&self) -> u64 {
+        self.completions
+    }
+
+    /// Lets the program go on.
+    #[inline(always)]
+    pub fn complete(&mut self, id: OpId) {
+        let operation = &mut self.table[id.0 as usize];
+        operation.done = true;
+        self.completions += 1;
+        if let Some(position) = operation.watched_at.take() {
+            self.noticed.push_back(position);
+        }
+    }
+
+    /// The engine lets go, and the operation is done if it was not.
+    #[inline(always)]
+    pub fn retire(&mut self, id: OpId) {
+        self.active -= 1;
+        self[id].retired = true;
+        if self[id].abandoned { self.discard(id) } else { self.complete(id) }
+    }
+
+    /// The program lets go. The operation must no longer borrow from it.
+    #[inline(always)]
+    pub fn abandon(&mut self, id: OpId) {
+        if self[id].retired { self.discard(id) } else { self[id].abandoned = true }
+    }
+
+    #[inline(always)]
+    fn discard(&mut self, id: OpId) {
+        self.table.remove(id.0 as usize);
+    }
+
+    /// The program lets go of an operation that is done, and learns how it went.
+    #[inline(always)]
+    pub fn take(&mut self, id: OpId) -> Result<Envelope, Box<Error>> {
+        let operation = &mut self[id];
+        let outcome = operation.failure.take().map_or(Ok(operation.envelope), Err);
+        self.abandon(id);
+        outcome
+    }
+}
+
+impl std::ops::Index<OpId> for Operations {
+    type Output = Operation;
+
+    #[inline(always)]
+    fn index(&self, id: OpId) -> &Operation {
+        &self.table[id.0 as usize]
+    }
+}
+
+impl std::ops::IndexMut<OpId> for Operations {
+    #[inline(always)]
+    fn index_mut(&mut self, id: OpId) -> &mut Operation {
+        &mut self.table[id.0 as usize]
+    }
+}

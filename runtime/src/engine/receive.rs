@@ -1,0 +1,236 @@
+//! Starting a receive, matching it with a message, and filling its buffer.
+
+use std::alloc::Layout;
+
+use super::Engine;
+use super::label::LabelId;
+use super::link::Route;
+use super::operation::{Envelope, OpId, Operation, Work};
+use super::queue::{Key, Queue};
+use super::unexpected::{Arrival, ArrivalId};
+use super::wire::{Kind, Stamp};
+use crate::frame::{Header, Peer};
+use crate::kernel::{Kernel, Operand};
+use crate::memory::{self, Readable, Storage, Writable};
+
+/// What a receive does with its payload.
+pub enum Landing {
+    /// Copies it to the start of a buffer, whose items take this many bytes.
+    Buffer(Writable, usize),
+    /// Collects it in the operation's storage, as items of this layout.
+    Allocate(Layout),
+    /// Combines it with other data as it arrives, which saves a pass over memory.
+    Fold(Fold),
+    /// Drops it.
+    Discard,
+}
+
+/// A reduction step that happens as a message arrives.
+pub struct Fold {
+    /// Where the result goes.
+    pub output: Writable,
+    /// This rank's operand; `None` if it is in `output`.
+    pub own: Option<Readable>,
+    /// Whether the message is the left operand.
+    pub from_left: bool,
+    /// The operator.
+    pub kernel: Kernel,
+}
+
+/// A receive.
+pub struct Incoming {
+    pub(super) landing: Landing,
+    /// The bytes of payload that have come, once it has matched.
+    pub(super) filled: Option<usize>,
+    /// The label of the call that sent its message.
+    pub(super) sender: LabelId,
+}
+
+impl Fold {
+    #[inline(never)]
+    fn apply(&mut self, at: usize, payload: &[u8]) {
+        let own = self.own.as_ref().map_or(Operand::Output, |own| Operand::Bytes(&own.get()[at..]));
+        let theirs = Operand::Bytes(payload);
+        let (left, right) = if self.from_left { (theirs, own) } else { (own, theirs) };
+        self.kernel.apply(&mut self.output.get()[at..][..payload.len()], left, right);
+    }
+}
+
+impl Engine {
+    /// Starts a receive.
+    #[inline(always)]
+    pub fn receive(&mut self, label: LabelId, key: Key, stamp: Stamp, landing: Landing) -> OpId {
+        let id = self.new_receive(label, key, stamp, landing);
+        match self.unexpected.unqueue(&key) {
+            Some(arrival) => self.claim(id, arrival),
+            None => self.posted.push(key, id.0),
+        }
+        id
+    }
+
+    /// Starts the receive of a message that a matched probe set aside.
+    pub fn receive_arrival(
+        &mut self,
+        label: LabelId,
+        arrival: ArrivalId,
+        landing: Landing,
+    ) -> OpId {
+        let id = self.new_receive(label, self.unexpected[arrival].key(), Stamp::default(), landing);
+        self.claim(id, arrival);
+        id
+    }
+
+    #[inline(always)]
+    fn new_receive(&mut self, label: LabelId, key: Key, stamp: Stamp, landing: Landing) -> OpId {
+        let incoming = Incoming { landing, filled: None, sender: LabelId::default() };
+        self.operations.insert(Operation::new(label, key, stamp, Work::Receive(incoming)))
+    }
+
+    /// Handles the first frame of a message.
+    #[inline(always)]
+    pub(super) fn arrived(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        let key = Key::new(header.context, Some(from), Some(header.tag));
+        let Some(position) = self.posted.find_receive(&key) else {
+            return self.keep_unexpected(from, header, payload);
+        };
+        let id = OpId(self.posted.remove(position));
+        self.pair(id, from, header, false);
+        if !(header.is_eager() && self.fill(id, payload)) {
+            self.route(from, header.token, id);
+        }
+    }
+
+    /// Gives an unexpected message to a receive.
+    #[inline(never)]
+    pub(super) fn claim(&mut self, id: OpId, arrival: ArrivalId) {
+        let Arrival { from, header, payload, whole, asked, .. } = self.unexpected.remove(arrival);
+        self.pair(id, from, &header, asked);
+        if !payload.is_empty() || whole {
+            self.fill(id, &payload);
+        }
+        if !whole {
+            self.route(from, header.token, id);
+        }
+        self.ask_for_bufferable();
+    }
+
+    #[inline(never)]
+    fn route(&mut self, from: Peer, token: u64, id: OpId) {
+        self.links.to(from).routes.insert(token, Route::Receive(id));
+    }
+
+    /// Binds a receive to a message, and answers the sender unless it has been `asked` already.
+    #[inline(always)]
+    fn pair(&mut self, id: OpId, from: Peer, header: &Header, asked: bool) {
+        let window = self.links.window;
+        let link = self.links.to(from);
+        let operation = &mut self.operations[id];
+        let Work::Receive(incoming) = &mut operation.work else { unreachable!("it was posted") };
+        let bytes = header.bytes as usize;
+        operation.envelope = Envelope { peer: from, tag: header.tag, bytes };
+        (incoming.filled, incoming.sender) = (Some(0), header.label());
+
+        let own = &self.labels[operation.label].label;
+        let agrees = link.labels.get(header.label().0 as usize).is_some_and(|theirs| {
+            theirs.type_digest == own.type_digest && theirs.purpose_digest == own.purpose_digest
+        });
+        // The commonest case is settled here, and all others by `check`.
+        let plainly_fits = match &mut incoming.landing {
+            Landing::Buffer(buffer, _) => buffer.get().len() == bytes,
+            Landing::Fold(fold) => fold.output.get().len() == bytes,
+            Landing::Allocate(_) | Landing::Discard => false,
+        };
+        let plain = agrees && plainly_fits && operation.stamp.0 == header.stamp;
+
+        if header.is_eager() {
+            link.owed += header.cost();
+            if link.owed > window / 4 {
+                let credit = Kind::Credit.header(0, std::mem::take(&mut link.owed));
+                self.links.queue_control(from, credit);
+            }
+        }
+        if header.kind() != Some(Kind::Eager) && !asked {
+            let answer = if header.is_eager() { Kind::Matched } else { Kind::Go };
+            self.links.queue_control(from, answer.header(header.token, 0));
+        }
+        if !plain {
+            self.check(id, *header);
+        }
+    }
+
+    /// Lands the next part of a receive's payload. True if that was the last.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, id: OpId, payload: &[u8]) -> bool {
+        let operation = &mut self.operations[id];
+        let Work::Receive(Incoming { landing, filled: Some(filled), .. }) = &mut operation.work
+        else {
+            unreachable!("it was paired")
+        };
+        let payload = &payload[..payload.len().min(operation.envelope.bytes - *filled)];
+        match landing {
+            Landing::Buffer(buffer, _) => {
+                memory::copy(&mut buffer.get()[*filled..][..payload.len()], payload);
+            }
+            Landing::Allocate(_) => operation.storage.append(payload),
+            Landing::Fold(fold) => fold.apply(*filled, payload),
+            Landing::Discard => {}
+        }
+        *filled += payload.len();
+        let whole = *filled == operation.envelope.bytes;
+        if whole {
+            self.operations.retire(id);
+        }
+        whole
+    }
+
+    /// Ends a receive that has not matched. False if this is anything else.
+    pub fn cancel(&mut self, id: OpId) -> bool {
+        let operation = &self.operations[id];
+        let unmatched = matches!(operation.work, Work::Receive(Incoming { filled: None, .. }));
+        if !unmatched || operation.done {
+            return false;
+        }
+        if let Some(position) = self.posted.find_id(&operation.key, id.0) {
+            self.posted.remove(position);
+        }
+        self.operations.retire(id);
+        true
+    }
+
+    /// Whether this is a receive that has matched and is not done.
+    pub fn is_filling(&self, id: OpId) -> bool {
+        let operation = &self.operations[id];
+        matches!(operation.work, Work::Receive(Incoming { filled: Some(_), .. })) && !operation.done
+    }
+
+    /// Makes sure that a receive writes no more to the program's memory.
+    pub(super) fn recall_receive(&mut self, id: OpId) {
+        self.cancel(id);
+        if let Work::Receive(incoming) = &mut self.operations[id].work {
+            incoming.landing = Landing::Discard;
+        }
+    }
+
+    /// Keeps every unfinished receive from writing to the program's memory, as the rank finishes.
+    /// They stay unfinished, so that a wait for one fails.
+    pub fn withdraw_receives(&mut self) {
+        self.posted = Queue::default();
+        let filling = self.operations.iter().filter(|&(id, _)| self.is_filling(id));
+        let senders: Vec<_> = filling.map(|(_, operation)| operation.envelope.peer).collect();
+        for sender in senders {
+            self.links.to(sender).routes.retain(|_, route| !matches!(route, Route::Receive(_)));
+        }
+    }
+
+    /// What a receive that is done has collected, or what a task has left.
+    #[inline(always)]
+    pub fn take_storage(&mut self, id: OpId) -> Option<Storage> {
+        let operation = &mut self.operations[id];
+        let collects = match &operation.work {
+            Work::Receive(incoming) => matches!(incoming.landing, Landing::Allocate(_)),
+            Work::Task => true,
+            Work::Send(_) => false,
+        };
+        collects.then(|| std::mem::take(&mut operation.storage))
+    }
+}

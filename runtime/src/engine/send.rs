@@ -1,0 +1,195 @@
+//! Starting a send, and what ends it: room, an answer, or a copy of its payload.
+
+use pcdp_protocol::Unbuffered;
+
+use super::label::LabelId;
+use super::link::{LATEST, Queued};
+use super::operation::{Envelope, OpId, Operation, Work};
+use super::queue::Key;
+use super::wire::{Kind, Stamp};
+use super::{EAGER_BYTES, Engine};
+use crate::frame::{Header, Peer, Sink};
+use crate::memory::{Readable, Storage};
+
+/// When a send is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendMode {
+    /// When its receive has taken it.
+    Synchronous,
+    /// When its buffer is free: at once, unless it is large or buffering is used up or turned off.
+    Standard,
+    /// At once, at the price of a copy.
+    Buffered,
+}
+
+/// Where a message goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    /// The call that sends it.
+    pub label: LabelId,
+    /// Its communicator.
+    pub context: u64,
+    /// Its receiver.
+    pub to: Peer,
+    /// Its tag.
+    pub tag: u32,
+    /// Its collective's root and size.
+    pub stamp: Stamp,
+}
+
+/// A send that did not end in its first frame.
+pub struct Outgoing {
+    /// Its first frame's header.
+    pub(super) header: Header,
+    /// `None` once the operation's own storage holds the payload.
+    pub(super) loan: Option<Readable>,
+    /// The bytes of payload that have gone, once the first frame has.
+    pub(super) sent: Option<usize>,
+    /// Why it waits for an answer, while it does.
+    pub(super) awaits: Option<Unbuffered>,
+    /// Whether it is in one of its link's queues.
+    pub(super) queued: bool,
+}
+
+impl Engine {
+    /// Starts a send. `None` if it is over already.
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        sink: &mut impl Sink,
+        address: Address,
+        mode: SendMode,
+        payload: Readable,
+    ) -> Option<OpId> {
+        let Address { label, context, to, tag, stamp } = address;
+        let bytes = payload.get().len();
+        let mut link = self.links.to(to);
+        if label >= link.announced || link.listed {
+            self.make_way(sink, to, label);
+            link = self.links.to(to);
+        }
+        let token = self.operations.next_id().0.into();
+        let mut header =
+            Header { kind_and_label: 0, tag, context, bytes: bytes as u64, stamp: stamp.0, token };
+        let eager = bytes <= EAGER_BYTES && header.cost() <= link.credit;
+        let (kind, awaits) = match mode {
+            SendMode::Synchronous => (Kind::Acknowledged, Some(Unbuffered::Synchronous)),
+            SendMode::Standard if !self.buffers => (Kind::Acknowledged, Some(Unbuffered::Strict)),
+            _ if eager => (Kind::Eager, None),
+            _ if bytes > EAGER_BYTES => (Kind::Held, Some(Unbuffered::Large)),
+            _ => (Kind::Bufferable, Some(Unbuffered::BufferFull(self.unexpected.limit))),
+        };
+        let kind = if kind == Kind::Acknowledged && !eager { Kind::Held } else { kind };
+        header.kind_and_label = kind.with(label);
+
+        let first = if eager { payload.get() } else { &[] };
+        let sent = if link.ordered.is_empty() { sink.put(to, &header, first) } else { None };
+        link.credit -= if eager { header.cost() } else { 0 };
+        link.frames_sent += u64::from(sent.is_some());
+        link.latest[link.messages_sent as usize % LATEST] = header;
+        link.messages_sent += 1;
+        let queued = sent != Some(first.len());
+        if !queued && awaits.is_none() {
+            return None;
+        }
+        let outgoing = Outgoing { header, loan: Some(payload), sent, awaits, queued };
+        Some(self.keep_sending(sink, address, mode, outgoing))
+    }
+
+    /// Queues the labels that `to` lacks, and sends what is queued for it.
+    #[inline(never)]
+    fn make_way(&mut self, sink: &mut impl Sink, to: Peer, label: LabelId) {
+        let link = self.links.for_output(to);
+        while link.announced <= label {
+            link.ordered.push_back(Queued::Label(link.announced, 0));
+            link.announced.0 += 1;
+        }
+        self.flush(sink);
+    }
+
+    #[inline(never)]
+    fn keep_sending(
+        &mut self,
+        sink: &mut impl Sink,
+        Address { label, context, to, tag, stamp }: Address,
+        mode: SendMode,
+        outgoing: Outgoing,
+    ) -> OpId {
+        let envelope = Envelope { peer: to, tag, bytes: outgoing.header.bytes as usize };
+        let (queued, started) = (outgoing.queued, outgoing.sent.is_some());
+        let key = Key::new(context, Some(to), Some(tag));
+        let operation = Operation::new(label, key, stamp, Work::Send(outgoing));
+        let id = self.operations.insert(Operation { envelope, ..operation });
+        if queued {
+            self.links.for_output(to).ordered.push_back(Queued::Message(id));
+            if started {
+                self.flush(sink);
+            }
+        }
+        if mode == SendMode::Buffered {
+            self.recall_send(id);
+        }
+        id
+    }
+
+    /// Gives the program its buffer back now. The send goes on.
+    pub(super) fn recall_send(&mut self, id: OpId) {
+        if self.waits_only_for_room(id) { self.detach_queued() } else { self.detach(id) }
+    }
+
+    /// Copies a send's payload, so that the program can go on without it.
+    fn detach(&mut self, id: OpId) {
+        let operation = &mut self.operations[id];
+        if let (Work::Send(outgoing), false) = (&mut operation.work, operation.done) {
+            if let Some(loan) = outgoing.loan.take() {
+                operation.storage = Storage::from(loan.get().to_vec());
+            }
+            self.operations.complete(id);
+        }
+    }
+
+    /// Detaches the sends that wait only for room, since their receiver is not reading.
+    pub fn detach_queued(&mut self) {
+        let mut ids = Vec::new();
+        for link in self.links.backed_up.iter().filter_map(|&peer| self.links.get(peer)) {
+            let newest_first = link.ordered.iter().rev().filter_map(|queued| match queued {
+                Queued::Message(id) if self.waits_only_for_room(*id) => Some(*id),
+                _ => None,
+            });
+            // They are only ever detached all together, so the older ones have been.
+            ids.extend(newest_first.take_while(|&id| !self.operations[id].done));
+        }
+        ids.into_iter().for_each(|id| self.detach(id));
+    }
+
+    /// Whether this is an eager send that needs no answer.
+    pub fn waits_only_for_room(&self, id: OpId) -> bool {
+        let work = &self.operations[id].work;
+        matches!(work, Work::Send(outgoing) if outgoing.header.kind() == Some(Kind::Eager))
+    }
+
+    /// Handles `Go` or `Matched`.
+    pub(super) fn answered(&mut self, from: Peer, token: u64) {
+        let Some((id, operation)) = self.operations.by_token(token) else { return };
+        let Work::Send(outgoing) = &mut operation.work else { return };
+        // A finishing rank sends its payloads unasked, and may be asked afterwards.
+        if operation.envelope.peer != from || outgoing.awaits.take().is_none() || outgoing.queued {
+            return;
+        }
+        if outgoing.sent == Some(operation.envelope.bytes) && outgoing.header.is_eager() {
+            self.operations.retire(id);
+        } else {
+            outgoing.queued = true;
+            self.links.for_output(from).bulk.push_back(id);
+        }
+    }
+
+    /// Stops waiting for answers and sends every held payload, because the rank is finishing.
+    pub fn push_held(&mut self) {
+        let sends = self.operations.iter().filter(|(_, op)| matches!(op.work, Work::Send(_)));
+        let sends: Vec<_> = sends.map(|(id, op)| (id, op.envelope.peer)).collect();
+        for (id, to) in sends {
+            self.answered(to, id.0.into());
+        }
+    }
+}

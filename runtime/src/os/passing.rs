@@ -1,0 +1,28 @@
+//! Receiving an open file over a Unix socket.
+#![allow(unsafe_code)]
+
+use std::io::{self, IoSliceMut};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+
+use nix::errno::Errno;
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
+
+/// Reads some bytes, and the file that came with them, if one did.
+pub fn receive(stream: &UnixStream, bytes: &mut [u8]) -> io::Result<(usize, Option<OwnedFd>)> {
+    let (mut parts, mut space) = ([IoSliceMut::new(bytes)], nix::cmsg_space!(RawFd));
+    loop {
+        let flags = MsgFlags::MSG_CMSG_CLOEXEC;
+        let message = match recvmsg::<()>(stream.as_raw_fd(), &mut parts, Some(&mut space), flags) {
+            Err(Errno::EINTR) => continue,
+            outcome => outcome?,
+        };
+        let files = message.cmsgs()?.flat_map(|control| match control {
+            ControlMessageOwned::ScmRights(files) => files,
+            _ => Vec::new(),
+        });
+        // SAFETY: the kernel has just opened each descriptor, and nothing else knows of it.
+        let file = files.map(|file| unsafe { OwnedFd::from_raw_fd(file) }).last();
+        return Ok((message.bytes, file));
+    }
+}

@@ -1,0 +1,82 @@
+//! This process: where its code lies, where it runs, and how it ends.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use nix::libc;
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
+
+/// The kernel's number for the calling thread.
+pub fn thread_id() -> i32 {
+    nix::unistd::gettid().as_raw()
+}
+
+/// Has `hook` run when the process calls `exit`.
+pub fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the hook is a safe function that lives as long as this code.
+    unsafe { libc::atexit(hook) };
+}
+
+/// Ends the process without running its exit hooks, which might wait for peers.
+pub fn exit_now(status: u8) -> ! {
+    // SAFETY: flushing C's streams and exiting have no preconditions.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status.into())
+    }
+}
+
+/// Kills the process, whatever locks its threads hold.
+pub fn kill_self() -> ! {
+    // SAFETY: exiting has no preconditions.
+    unsafe { libc::_exit(128 + libc::SIGKILL) }
+}
+
+/// Moves the calling thread to the `nth` of its cores, and leaves it free to move on.
+///
+/// Ranks that start on one core take turns on it, and the scheduler is slow to part them.
+pub fn move_to_core(nth: usize) -> nix::Result<()> {
+    let this_thread = Pid::from_raw(0);
+    let allowed = sched_getaffinity(this_thread)?;
+    let cores = (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true));
+    let mut one = CpuSet::new();
+    one.set(cores.cycle().nth(nth).ok_or(nix::Error::EINVAL)?)?;
+    sched_setaffinity(this_thread, &one)?;
+    sched_setaffinity(this_thread, &allowed)
+}
+
+/// The file that holds the code at `address`, and the address that the file gives it.
+pub fn locate_code(address: usize) -> Option<(PathBuf, usize)> {
+    type Search = (usize, Option<(PathBuf, usize)>);
+
+    unsafe extern "C" fn visit(
+        module: *mut libc::dl_phdr_info,
+        _: usize,
+        search: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid record, and the pointer that `locate_code` gave it.
+        let (module, (address, found)) = unsafe { (&*module, &mut *search.cast::<Search>()) };
+        // SAFETY: the record points to that many program headers, and to a C string.
+        let (segments, name) = unsafe {
+            let segments = std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
+            (segments, CStr::from_ptr(module.dlpi_name))
+        };
+        let offset = (*address as u64).wrapping_sub(module.dlpi_addr);
+        let mut loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
+        if loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz) {
+            *found = Some((OsStr::from_bytes(name.to_bytes()).into(), offset as usize));
+        }
+        found.is_some().into()
+    }
+
+    let mut search: Search = (address, None);
+    // SAFETY: `visit` reads its last argument as a `Search`, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    let (path, offset) = search.1?;
+    let is_program = path.as_os_str().is_empty();
+    let path = if is_program { std::env::current_exe() } else { std::path::absolute(path) };
+    Some((path.ok()?, offset))
+}

@@ -1,0 +1,169 @@
+//! What a thread does when there is nothing to do: it yields its core for a while, then sleeps.
+
+use std::time::{Duration, Instant};
+
+use super::{Entered, State};
+
+/// Polls before the first yield: a few microseconds, longer than any peer that is running takes
+/// to answer a small message.
+const SPINS: u32 = 1500;
+/// The same where each poll is a system call.
+const SOCKET_SPINS: u32 = 50;
+/// Waking takes 25 µs, which is little once a wait has lasted this long.
+const YIELD_FOR: Duration = Duration::from_millis(1);
+/// A yield that takes this long gave a whole time slice to a thread that computes.
+const SLOW_YIELD: Duration = Duration::from_micros(700);
+/// The first sleep is short, since only later ones pay for the fence that makes a ring certain.
+const NAP: Duration = Duration::from_millis(1);
+
+/// How a rank waits, given who else wants its core.
+pub struct Manners {
+    /// Polls before the first yield.
+    pub spins: u32,
+    /// Waits that will sleep without yielding. A sleeper gets its core back when it is woken,
+    /// but one that yields to a computing thread has to sit out that thread's slice.
+    shy_waits: u32,
+    /// What `shy_waits` becomes at the next slow yield.
+    shyness: u32,
+}
+
+impl Manners {
+    /// For a host with more ranks than cores or not, and a rank with sockets or not.
+    pub fn new(crowded: bool, sockets: bool) -> Self {
+        let spins = match (crowded, sockets) {
+            (true, _) => 0,
+            (false, true) => SOCKET_SPINS,
+            (false, false) => SPINS,
+        };
+        Self { spins, shy_waits: 0, shyness: 0 }
+    }
+
+    fn note_yield(&mut self, took: Duration) {
+        if took > SLOW_YIELD {
+            self.shy_waits = self.shyness;
+            self.shyness = (4 * self.shyness).clamp(16, 4096);
+        } else {
+            self.shyness -= self.shyness.div_ceil(64);
+        }
+    }
+}
+
+/// One thread's way through one wait.
+pub struct Idler {
+    epoch: u64,
+    /// When something last moved.
+    since: Instant,
+    now: Instant,
+    sleepy: bool,
+    slept: bool,
+    /// How long after `since` to look next whether the rank is stuck, in units of patience.
+    next_look: u32,
+}
+
+impl Idler {
+    /// Starts the clock.
+    pub fn new(entered: &mut Entered<'_>) -> Self {
+        entered.rouse_others();
+        let now = Instant::now();
+        let sleepy = entered.manners.shy_waits > 0;
+        entered.manners.shy_waits -= u32::from(sleepy);
+        Self { epoch: entered.epoch, since: now, now, sleepy, slept: false, next_look: 1 }
+    }
+
+    /// Whether the wait has got as far as sleeping.
+    pub fn is_sleepy(&self) -> bool {
+        self.sleepy
+    }
+
+    /// Moves the rank to a new epoch, without taking that for news.
+    pub fn begin_epoch(&mut self, state: &mut State) {
+        state.epoch += 1;
+        self.epoch += 1;
+    }
+
+    /// Lets go of the lock and the core, for a moment or until there is news. Then pumps once,
+    /// and says whether that moved anything.
+    pub fn idle(
+        &mut self,
+        entered: &mut Entered<'_>,
+        ready: &mut dyn FnMut(&mut State) -> bool,
+    ) -> bool {
+        if entered.epoch != self.epoch {
+            (self.epoch, self.now) = (entered.epoch, Instant::now());
+            (self.since, self.slept, self.next_look) = (self.now, false, 1);
+            self.sleepy &= entered.manners.shy_waits > 0;
+            entered.rouse_others();
+        }
+        self.rest(entered, ready);
+        entered.pump()
+    }
+
+    fn rest(&mut self, entered: &mut Entered<'_>, ready: &mut dyn FnMut(&mut State) -> bool) {
+        if self.sleepy {
+            return self.sleep(entered, ready);
+        }
+        entered.state.unlocked(std::thread::yield_now);
+        let before = std::mem::replace(&mut self.now, Instant::now());
+        entered.manners.note_yield(self.now - before);
+        self.sleepy = self.now - self.since > YIELD_FOR;
+    }
+
+    fn sleep(&mut self, entered: &mut Entered<'_>, ready: &mut dyn FnMut(&mut State) -> bool) {
+        entered.engine.detach_queued();
+        let limit = match std::mem::replace(&mut self.slept, true) {
+            false => Some(NAP.min(entered.rank.overseer.patience().unwrap_or(NAP))),
+            true => self.report_if_due(entered),
+        };
+        entered.sleep(limit, ready);
+    }
+
+    /// Tells the overseer if the rank is stuck. Returns how long until it should look again.
+    fn report_if_due(&mut self, entered: &mut Entered<'_>) -> Option<Duration> {
+        let patience = entered.rank.overseer.patience()?;
+        if entered.reported == entered.epoch || entered.waiters.is_empty() {
+            return None;
+        }
+        let waited = self.since.elapsed();
+        if waited < patience * self.next_look {
+            return Some(patience * self.next_look - waited);
+        }
+        entered.report();
+        // Another of the program's threads still runs, and nothing will say when it stops.
+        let pause = (4 * patience).max(NAP);
+        (self.since, self.next_look) = (Instant::now(), 4);
+        (entered.reported != entered.epoch).then_some(pause)
+    }
+}
+
+impl Entered<'_> {
+    /// Wakes the threads that sleep, for whom this one may have handled frames.
+    pub(super) fn rouse_others(&self) {
+        if self.sleepers > 0 {
+            self.rank.rouse();
+        }
+    }
+
+    /// Sleeps until there is news, for at most `limit`. May return early.
+    pub(super) fn sleep(
+        &mut self,
+        limit: Option<Duration>,
+        ready: &mut dyn FnMut(&mut State) -> bool,
+    ) {
+        let rank = self.rank;
+        let armed = rank.door.bell.arm(self.engine.has_output());
+        if limit.is_none() {
+            rank.fences.heavy_on_host();
+        }
+        let has_work = self.pump() || ready(self) || self.has_ready_task();
+        if has_work || self.transport.sockets.as_mut().is_some_and(|sockets| !sockets.arm()) {
+            self.rouse_others();
+        } else {
+            self.sleepers += 1;
+            self.state.unlocked(|| rank.door.bell.sleep(armed, limit));
+            self.sleepers -= 1;
+        }
+        if self.sleepers == 0 {
+            rank.door.bell.disarm();
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The rank's one lock, biased to the thread that made it.
+//!
+//! An atomic read-modify-write waits for earlier stores, and the last of those is usually a frame
+//! whose cache line is still on another core. So the owner enters with plain stores, and any other
+//! thread pays to take the bias away. Nobody sleeps on the lock, so a thread that waits for it is
+//! never mistaken for a blocked one.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
+
+use crate::os::fence::Fences;
+
+/// The owner gets the bias back after this many turns in a row, which cost about as much as the
+/// system call that takes it away.
+const CALM_TURNS: u32 = 256;
+const NOBODY: usize = 0;
+
+/// A number that no other living thread has.
+#[inline(always)]
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
+/// Mutual exclusion for a `T`. Taking it twice on one thread panics or spins for ever.
+pub struct Lock<T> {
+    /// The thread that may enter by setting `inside`. Changed only under `taken`.
+    favoured: AtomicUsize,
+    /// Written only by the owner.
+    inside: AtomicBool,
+    /// The ordinary lock.
+    taken: AtomicBool,
+    contenders: AtomicU32,
+    /// The only thread that is ever favoured.
+    owner: AtomicUsize,
+    calm_turns: AtomicU32,
+    fences: Fences,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: a guard exists on one thread at a time; see `lock` and `take`.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+/// The lock, held.
+pub struct Guard<'a, T> {
+    lock: &'a Lock<T>,
+    /// `inside` or `taken`, whichever this holds.
+    flag: &'a AtomicBool,
+    _this_thread: PhantomData<*mut T>,
+}
+
+impl<T> Lock<T> {
+    /// A lock biased to the calling thread, if `fences` make that cheaper.
+    pub fn new(value: T, fences: Fences) -> Self {
+        let owner = if fences.are_lopsided() { this_thread() } else { NOBODY };
+        Self {
+            favoured: owner.into(),
+            inside: false.into(),
+            taken: false.into(),
+            contenders: 0.into(),
+            owner: owner.into(),
+            calm_turns: 0.into(),
+            fences,
+            value: value.into(),
+        }
+    }
+
+    /// Waits for the lock.
+    #[inline(always)]
+    pub fn lock(&self) -> Guard<'_, T> {
+        Guard { lock: self, flag: self.acquire(), _this_thread: PhantomData }
+    }
+
+    #[inline(always)]
+    fn acquire(&self) -> &AtomicBool {
+        let me = this_thread();
+        if self.favoured.load(Relaxed) == me && !self.inside.load(Relaxed) {
+            self.inside.store(true, Relaxed);
+            // With the heavy fence in `take`: either that sees `inside`, or this sees the bias gone.
+            compiler_fence(std::sync::atomic::Ordering::SeqCst);
+            if self.favoured.load(Acquire) == me {
+                return &self.inside;
+            }
+            self.inside.store(false, Release);
+        }
+        self.take(me)
+    }
+
+    #[inline(never)]
+    fn take(&self, me: usize) -> &AtomicBool {
+        if self.taken.swap(true, Acquire) {
+            self.contend(|| !self.taken.load(Relaxed) && !self.taken.swap(true, Acquire));
+        }
+        let favoured = self.favoured.load(Relaxed);
+        if favoured != NOBODY {
+            assert_ne!(favoured, me, "the library was called from inside itself");
+            self.favoured.store(NOBODY, Relaxed);
+            self.fences.heavy_in_process();
+            self.contend(|| !self.inside.load(Acquire));
+        }
+        let is_owner = self.owner.load(Relaxed) == me;
+        let calm_turns = if is_owner { self.calm_turns.load(Relaxed) + 1 } else { 0 };
+        self.calm_turns.store(calm_turns, Relaxed);
+        if calm_turns < CALM_TURNS {
+            return &self.taken;
+        }
+        self.inside.store(true, Relaxed);
+        self.favoured.store(me, Relaxed);
+        self.taken.store(false, Release);
+        &self.inside
+    }
+
+    #[cold]
+    fn contend(&self, mut got_it: impl FnMut() -> bool) {
+        self.contenders.fetch_add(1, Relaxed);
+        while !(0..16).any(|_| {
+            std::hint::spin_loop();
+            got_it()
+        }) {
+            std::thread::yield_now();
+        }
+        self.contenders.fetch_sub(1, Relaxed);
+    }
+
+    /// Stops favouring the owner again once another thread has come, since they will take turns.
+    pub fn share(&self) {
+        self.owner.store(NOBODY, Relaxed);
+    }
+}
+
+impl<T> Guard<'_, T> {
+    /// Whether another thread waits for the lock.
+    #[inline(always)]
+    pub fn is_wanted(&self) -> bool {
+        self.lock.contenders.load(Relaxed) != 0
+    }
+
+    /// Runs `work` without the lock, and takes it again even if that panics.
+    pub fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        struct Relock<'g, 'a, T>(&'g mut Guard<'a, T>);
+        impl<T> Drop for Relock<'_, '_, T> {
+            fn drop(&mut self) {
+                self.0.flag = self.0.lock.acquire();
+            }
+        }
+        self.flag.store(false, Release);
+        let _relock = Relock(self);
+        work()
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this is the only guard.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this is the only guard.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.flag.store(false, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn owner_and_guests_never_lose_an_update() {
+        let lock = Lock::new(0_u64, Fences::register());
+        let add = || {
+            let mut guard = lock.lock();
+            *guard = std::hint::black_box(*guard) + 1;
+        };
+        let mut own_turns = 0;
+        std::thread::scope(|threads| {
+            let guest = threads.spawn(|| {
+                for _ in 0..300 {
+                    add();
+                    std::thread::sleep(std::time::Duration::from_micros(50));
+                }
+            });
+            while !guest.is_finished() {
+                add();
+                own_turns += 1;
+            }
+        });
+        assert_eq!(*lock.lock(), own_turns + 300);
+    }
+}

@@ -1,0 +1,304 @@
+//! Joins the engine to the transport, under one lock, and makes sure that somebody drives them:
+//! the calling thread while the program is in a call, and a helper thread when it is not.
+
+mod finish;
+mod helper;
+mod idle;
+mod lock;
+mod overseer;
+mod snapshot;
+mod tasks;
+mod wait;
+
+use std::io;
+use std::ops::{Deref, DerefMut};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Weak};
+
+pub use overseer::Overseer;
+use pcdp_protocol::{FromRank, Settings};
+use slab::Slab;
+pub use wait::Goal;
+
+use self::helper::Helper;
+use self::idle::Manners;
+use self::lock::{Guard, Lock};
+use self::overseer::Switchboard;
+use self::tasks::Tasks;
+use self::wait::Waiter;
+use crate::call::Call;
+use crate::engine::Engine;
+use crate::error::{Error, Fault, Result};
+use crate::frame::Peer;
+use crate::os::fence::Fences;
+use crate::os::mapping::new_memory;
+use crate::transport::Transport;
+use crate::transport::shm::{Door, News, Shared, Shm};
+use crate::transport::socket::{Contacts, Sockets};
+
+/// Which of a rank's threads may call the library.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Threading {
+    /// Only the one that called `init`. Anything else does not compile.
+    #[default]
+    Funneled,
+    /// Any, one at a time. Calls that overlap are an error that names both lines.
+    Serialized,
+    /// Any, at any time. A thread that waits never holds up another.
+    Multiple,
+}
+
+/// What a rank needs to know to start.
+pub struct Start {
+    /// Its number.
+    pub me: Peer,
+    /// The job's settings.
+    pub settings: Settings,
+    /// The memory that its host's ranks share; `None` if it is the only one there.
+    pub memory: Option<OwnedFd>,
+    /// The cores that those ranks have between them.
+    pub cores: usize,
+    /// Whom it reports to.
+    pub overseer: Arc<dyn Overseer>,
+    /// How it fences.
+    pub fences: Fences,
+    /// Which threads may call.
+    pub threading: Threading,
+}
+
+/// One rank of a job. Any thread may use it.
+pub struct Rank {
+    state: Lock<State>,
+    /// Its number.
+    pub me: Peer,
+    /// The job's settings.
+    pub settings: Settings,
+    /// Which threads may call.
+    pub threading: Threading,
+    /// Whom it reports to.
+    pub overseer: Arc<dyn Overseer>,
+    door: Shared<Door>,
+    fences: Fences,
+    contacts: Option<Contacts>,
+    helper: Helper,
+    this: Weak<Self>,
+}
+
+/// All that the lock guards.
+pub struct State {
+    /// The messages.
+    pub engine: Engine,
+    /// The ways to the peers.
+    pub transport: Transport,
+    /// The collectives that run in the background.
+    pub tasks: Tasks,
+    /// The calls that have waited long enough to sleep.
+    waiters: Slab<Waiter>,
+    /// The program's threads that wait with the lock let go.
+    waiting: usize,
+    /// The threads that sleep on the bell.
+    sleepers: usize,
+    /// Under `Serialized`, the call that waits.
+    occupant: Option<Call>,
+    /// Why every call fails from now on.
+    ended: Option<String>,
+    /// Grows whenever anything moves.
+    epoch: u64,
+    /// The epoch that the overseer was last told of, or that it cannot be told of.
+    reported: u64,
+    /// Whether more than one of the program's threads can call.
+    shared: bool,
+    /// Whether the helper will look at the rank without being asked.
+    watched: bool,
+    /// The kernel's numbers for the library's own threads.
+    own_threads: Vec<i32>,
+    manners: Manners,
+}
+
+impl State {
+    /// Handles some frames and sends some output. True if anything moved.
+    #[inline(never)]
+    pub fn pump(&mut self) -> bool {
+        let Self { engine, transport, .. } = self;
+        let mut moved = transport.poll(
+            #[inline(always)]
+            |from, header, payload| engine.handle(from, header, payload),
+        );
+        if engine.has_output() {
+            moved |= engine.flush(transport);
+        }
+        self.epoch += u64::from(moved);
+        moved
+    }
+
+    /// Sends the answers that a new receive has caused.
+    #[inline(always)]
+    pub fn flush(&mut self) {
+        if self.engine.has_output() {
+            self.engine.flush(&mut self.transport);
+        }
+    }
+
+    /// Whether a peer could be kept waiting if nobody pumps.
+    #[inline(always)]
+    fn has_standing_work(&self) -> bool {
+        self.engine.is_busy() || self.transport.holds_output()
+    }
+}
+
+impl Rank {
+    /// Opens the rank's transports. The calling thread becomes the one that the lock favours.
+    pub fn start(start: Start) -> io::Result<Arc<Self>> {
+        let Start { me, settings, memory, cores, overseer, fences, threading } = start;
+        let host = settings.hosts[me.index()];
+        let all = (0..).map(Peer).zip(&settings.hosts);
+        let on_host: Vec<Peer> = all.filter(|(_, at)| **at == host).map(|(peer, _)| peer).collect();
+        let crowded = on_host.len() > cores;
+        let (memory, neighbours) = match memory {
+            Some(memory) if settings.transport == pcdp_protocol::Transport::Auto => {
+                (memory, on_host)
+            }
+            _ => (new_memory()?, vec![me]),
+        };
+        let needs_sockets = neighbours.len() < settings.hosts.len();
+        let shm = Shm::open(memory.as_fd(), me, neighbours, fences)?;
+
+        let (mut sockets, mut contacts) = (None, None);
+        if needs_sockets {
+            let switchboard = Switchboard { overseer: overseer.clone(), door: shm.door() };
+            let (opened, book, address) = Sockets::open(me, &settings, Arc::new(switchboard))?;
+            overseer.tell(FromRank::Listening(address));
+            (sockets, contacts) = (Some(Box::new(opened)), Some(book));
+        }
+        let door = shm.door();
+        let state = State {
+            engine: Engine::new(me, &settings),
+            transport: Transport { shm, sockets, gather: false },
+            tasks: Tasks::default(),
+            waiters: Slab::new(),
+            waiting: 0,
+            sleepers: 0,
+            occupant: None,
+            ended: None,
+            epoch: 1,
+            reported: 0,
+            shared: false,
+            watched: false,
+            own_threads: Vec::new(),
+            manners: Manners::new(crowded, needs_sockets),
+        };
+        Ok(Arc::new_cyclic(|this| Self {
+            state: Lock::new(state, fences),
+            helper: Helper::default(),
+            this: this.clone(),
+            me,
+            settings,
+            threading,
+            overseer,
+            door,
+            fences,
+            contacts,
+        }))
+    }
+
+    /// Takes the lock for one of the program's calls, if the call is allowed.
+    #[inline(always)]
+    pub fn enter(&self, call: &Call) -> Result<Entered<'_>> {
+        let entered = self.resume();
+        if entered.occupant.is_some() || entered.ended.is_some() {
+            return Err(self.refusal(&entered, call));
+        }
+        Ok(entered)
+    }
+
+    /// Takes the lock for the last part of a call, or for one that cannot fail.
+    #[inline(always)]
+    pub fn resume(&self) -> Entered<'_> {
+        Entered { rank: self, state: self.state.lock(), returns: true }
+    }
+
+    /// Takes the lock for a part of a call that another will follow.
+    #[inline(always)]
+    pub fn step(&self) -> Entered<'_> {
+        Entered { rank: self, state: self.state.lock(), returns: false }
+    }
+
+    #[cold]
+    fn refusal(&self, state: &State, call: &Call) -> Error {
+        match (&state.ended, state.occupant) {
+            (None, Some(Call { name, site })) => Error::Threading(self.fault(
+                call,
+                format_args!(
+                    "another thread is still in {name} at {site}; take turns, or use Threading::Multiple"
+                ),
+            )),
+            (reason, _) => Error::Ended(self.fault(call, reason.as_deref().unwrap_or_default())),
+        }
+    }
+
+    /// A fault of this rank's.
+    #[cold]
+    pub fn fault(&self, call: &Call, cause: impl std::fmt::Display) -> Box<Fault> {
+        Fault::new(self.me, call, cause)
+    }
+
+    /// Lets the program's other threads call, if the threading mode allows it.
+    pub fn share(&self, call: &Call) -> Result<()> {
+        if self.threading == Threading::Funneled {
+            let cure = "start with init_with(Threading::Serialized) or Threading::Multiple";
+            let cause = format_args!("only one thread may call under Threading::Funneled; {cure}");
+            return Err(Error::Threading(self.fault(call, cause)));
+        }
+        self.state.share();
+        self.step().shared = true;
+        Ok(())
+    }
+
+    /// Makes every call that waits, and every later one, fail for this reason.
+    pub fn poison(&self, reason: &str) {
+        self.step().ended.get_or_insert_with(|| reason.into());
+    }
+
+    /// Makes the threads that sleep in the library look again.
+    #[cold]
+    fn rouse(&self) {
+        self.door.bell.ring(News::Arrival);
+    }
+}
+
+/// The lock, held by a call. Letting go passes on whatever the call leaves unfinished.
+pub struct Entered<'a> {
+    rank: &'a Rank,
+    state: Guard<'a, State>,
+    /// Whether the program runs next, and may not call again for long.
+    returns: bool,
+}
+
+impl Deref for Entered<'_> {
+    type Target = State;
+
+    #[inline(always)]
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Entered<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+impl Drop for Entered<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.state.sleepers > 0 {
+            self.state.epoch += 1;
+            self.rank.rouse();
+        }
+        if self.returns && !self.state.watched && self.state.has_standing_work() {
+            self.rank.call_helper(&mut self.state);
+        }
+    }
+}

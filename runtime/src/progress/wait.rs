@@ -1,0 +1,150 @@
+//! The one way in which a call waits.
+
+use super::idle::Idler;
+use super::{Entered, State, Threading};
+use crate::call::Call;
+use crate::engine::{Key, LabelId, OpId};
+use crate::error::Result;
+use crate::os::process::thread_id;
+
+/// What a call waits for, as a snapshot needs it.
+pub enum Goal {
+    /// Every one of these.
+    All(Vec<OpId>),
+    /// One of these.
+    Any(Vec<OpId>),
+    /// A message with this key.
+    Message(LabelId, Key),
+}
+
+/// A call that has waited long enough to sleep.
+pub struct Waiter {
+    pub(super) call: Call,
+    pub(super) goal: Goal,
+    pub(super) thread: i32,
+}
+
+impl Entered<'_> {
+    /// Drives the rank until `ready`. `goal` says the same in words, and is asked for only if the
+    /// wait is long. Fails only if the rank has been poisoned.
+    #[inline(always)]
+    pub fn block_on(
+        &mut self,
+        call: &Call,
+        mut ready: impl FnMut(&mut State) -> bool,
+        goal: impl Fn() -> Goal,
+    ) -> Result<()> {
+        if self.spin(&mut ready) { Ok(()) } else { self.block_long(call, &mut ready, &goal) }
+    }
+
+    /// Drives the rank until an operation is done.
+    #[inline(always)]
+    pub fn await_one(&mut self, call: &Call, id: OpId) -> Result<()> {
+        self.block_on(call, |state| state.engine.operations[id].done, || Goal::All(vec![id]))
+    }
+
+    /// Drives the rank for as long as a peer that is reading would need to make room for a send.
+    /// True if the send is done.
+    pub fn linger(&mut self, id: OpId) -> bool {
+        let mut done = |state: &mut State| state.engine.operations[id].done;
+        let (mut epoch, mut yields) = (self.epoch, 0);
+        while !self.spin(&mut done) {
+            yields = if std::mem::replace(&mut epoch, self.epoch) == self.epoch {
+                yields + 1
+            } else {
+                0
+            };
+            if yields > 2 {
+                return false;
+            }
+            self.rouse_others();
+            self.state.unlocked(std::thread::yield_now);
+        }
+        true
+    }
+
+    /// Polls with the lock held, for as long as that is the quickest way. True once `ready`.
+    #[inline(always)]
+    fn spin(&mut self, ready: &mut (impl FnMut(&mut State) -> bool + ?Sized)) -> bool {
+        if ready(self) {
+            return true;
+        }
+        self.rank.helper.note_driven();
+        let mut idle_polls = 0;
+        loop {
+            if self.pump() {
+                if ready(self) {
+                    return true;
+                } else if !self.tasks.is_empty() {
+                    return false;
+                }
+                idle_polls = 0;
+            } else {
+                idle_polls += 1;
+            }
+            if idle_polls > self.manners.spins || self.state.is_wanted() {
+                return false;
+            }
+        }
+    }
+
+    /// Does what can be done now, for a call that only looks.
+    pub fn advance(&mut self, mut ready: impl FnMut(&mut State) -> bool) -> bool {
+        /// Enough to get past a full ring, and a bound on how long a flood can keep the caller.
+        const MAX_PUMPS: usize = 1024;
+        self.rank.helper.note_driven();
+        for _ in 0..MAX_PUMPS {
+            if ready(self) {
+                return true;
+            } else if !(self.pump() | self.run_tasks()) {
+                break;
+            }
+        }
+        // The caller will poll again, and on a crowded host its peer may need this core.
+        let is_ready = ready(self);
+        if !is_ready && self.manners.spins == 0 {
+            self.rouse_others();
+            self.state.unlocked(std::thread::yield_now);
+            return ready(self);
+        }
+        is_ready
+    }
+
+    #[inline(never)]
+    fn block_long(
+        &mut self,
+        call: &Call,
+        ready: &mut dyn FnMut(&mut State) -> bool,
+        goal: &dyn Fn() -> Goal,
+    ) -> Result<()> {
+        self.waiting += 1;
+        if self.rank.threading == Threading::Serialized {
+            self.occupant = Some(*call);
+        }
+        let mut idler = Idler::new(self);
+        let mut registered = None;
+        let succeeded = loop {
+            self.run_tasks();
+            if ready(self) {
+                break true;
+            } else if self.ended.is_some() {
+                break false;
+            }
+            if idler.is_sleepy() && registered.is_none() {
+                let waiter = Waiter { call: *call, goal: goal(), thread: thread_id() };
+                registered = Some(self.waiters.insert(waiter));
+                idler.begin_epoch(self);
+            }
+            if idler.idle(self, ready) && self.tasks.is_empty() && self.spin(ready) {
+                break true;
+            }
+        };
+        if let Some(key) = registered {
+            self.waiters.remove(key);
+            self.epoch += 1;
+        }
+        self.waiting -= 1;
+        self.occupant = None;
+        if succeeded { Ok(()) } else { Err(self.rank.refusal(self, call)) }
+    }
+}

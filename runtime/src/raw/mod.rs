@@ -1,0 +1,97 @@
+//! The library on bytes, for bindings to other languages. The typed API is built on it.
+//!
+//! Every method is made on behalf of a [`Call`], which errors and reports name. A message's type
+//! is an [`ElementType`], whose name goes to each peer once.
+
+mod collectives;
+mod point_to_point;
+mod request;
+mod waiting;
+
+use std::sync::Arc;
+
+pub use point_to_point::{Inbound, Matched, Outbound};
+pub use request::Request;
+pub use waiting::{await_all, await_any, test_any};
+
+pub use crate::call::{Call, ElementType, Site};
+pub use crate::collective::{Builtin, Reduce};
+use crate::engine::{Envelope, Name};
+pub use crate::engine::{SendMode, TypesMatch};
+use crate::group::Group;
+pub use crate::kernel::{Kernel, Operand};
+pub use crate::memory::Storage;
+use crate::{Comm, NOBODY, Result, Threading, bootstrap};
+
+/// Joins the job, as [`init_with`](crate::init_with) does.
+pub fn init(call: Call, threading: Threading, types_match: Option<TypesMatch>) -> Result<Comm> {
+    let rank = bootstrap::join(&call, threading)?;
+    rank.step().engine.types_match = types_match;
+    Ok(Comm::new(Group::world(rank)))
+}
+
+/// A message's envelope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// The other rank, or [`NOBODY`].
+    pub source: usize,
+    /// The tag.
+    pub tag: u32,
+    /// The size.
+    pub bytes: usize,
+}
+
+impl Status {
+    /// Of an operation with no peer.
+    pub const EMPTY: Self = Self { source: NOBODY, tag: 0, bytes: 0 };
+
+    #[inline(always)]
+    fn new(group: &Group, Envelope { peer, tag, bytes }: Envelope) -> Self {
+        Self { source: group.members.rank(peer).unwrap_or(NOBODY), tag, bytes }
+    }
+}
+
+/// A communicator, for the length of one call. See [`Comm::raw`].
+#[derive(Clone, Copy)]
+pub struct Raw<'a> {
+    pub(crate) group: &'a Arc<Group>,
+    pub(crate) call: Call,
+}
+
+impl Raw<'_> {
+    /// Leaves the job now, though communicators and requests still exist. Their calls then fail.
+    pub fn finish(&self) {
+        self.group.rank.finish();
+    }
+
+    /// As [`Comm::abort`].
+    pub fn abort(&self, status: u8) -> ! {
+        self.group.rank.abort(&self.call, status)
+    }
+
+    /// Says that any thread may call from now on. Fails under [`Threading::Funneled`].
+    pub fn share(&self) -> Result<()> {
+        self.group.rank.share(&self.call)
+    }
+
+    /// Whether the job runs under `--strict`.
+    pub fn is_strict(&self) -> bool {
+        self.group.rank.settings.strict
+    }
+
+    /// A member's rank in the whole job.
+    pub fn world_rank(&self, rank: usize) -> Result<usize> {
+        Ok(self.group.peer(&self.call, "rank", rank)?.index())
+    }
+
+    /// The number of a member's host. Hosts are numbered from 0.
+    pub fn host_of(&self, rank: usize) -> Result<usize> {
+        Ok(self.group.rank.settings.hosts[self.world_rank(rank)?] as usize)
+    }
+
+    /// Sets what reports call the communicator.
+    pub fn set_name(&self, name: &str) {
+        let entry = (Name::Given(name.into()), self.group.members.clone());
+        self.group.rank.step().engine.records.communicators.insert(self.group.context, entry);
+    }
+}

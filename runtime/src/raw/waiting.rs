@@ -1,0 +1,133 @@
+//! Waiting for all, or any, of several requests. They are left in place, to be waited for singly.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::{Call, Request};
+use crate::Result;
+use crate::engine::OpId;
+use crate::group::Group;
+use crate::progress::{Goal, State};
+
+/// A request's operation, if it has one on the same rank as `group`.
+#[inline(always)]
+fn operation(request: &Request, group: &Group) -> Option<OpId> {
+    let (own, id) = request.pending.as_ref()?;
+    Arc::ptr_eq(&own.rank, &group.rank).then_some(*id)
+}
+
+/// Waits until every request is done.
+#[inline]
+pub fn await_all<'a>(
+    call: &Call,
+    requests: impl Iterator<Item = &'a Request> + Clone,
+) -> Result<()> {
+    let Some((group, _)) = requests.clone().find_map(|it| it.pending.as_ref()) else {
+        return Ok(());
+    };
+    let ids = requests.filter_map(|request| operation(request, group));
+    let mut rest = ids.clone().peekable();
+    let ready = |state: &mut State| {
+        while rest.next_if(|&id| state.engine.operations[id].done).is_some() {}
+        rest.peek().is_none()
+    };
+    group.rank.enter(call)?.block_on(call, ready, || Goal::All(ids.clone().collect()))
+}
+
+/// Waits until one of the requests at `0..length` is done, and gives its index. `None` if there
+/// are no requests. One that is done is never passed over for ever.
+pub fn await_any<'a>(
+    call: &Call,
+    length: usize,
+    request_at: impl Fn(usize) -> Option<&'a Request>,
+) -> Result<Option<usize>> {
+    Search::new(call, length, request_at).run(true)
+}
+
+/// As [`await_any`], but `None` also if none is done now.
+pub fn test_any<'a>(
+    call: &Call,
+    length: usize,
+    request_at: impl Fn(usize) -> Option<&'a Request>,
+) -> Result<Option<usize>> {
+    Search::new(call, length, request_at).run(false)
+}
+
+const CURSORS: usize = 31;
+
+thread_local! {
+    /// Where the next search starts, by its call's site. It moves on, so that all get a turn.
+    static CURSOR: [Cell<usize>; CURSORS] = const { [const { Cell::new(0) }; CURSORS] };
+}
+
+/// A search for a request that is done. Each that it passes is told its index, and reports that
+/// when it ends, so a list of thousands is not read again for each.
+struct Search<'c, F> {
+    call: &'c Call,
+    length: usize,
+    request_at: F,
+}
+
+impl<'a, 'c, F: Fn(usize) -> Option<&'a Request>> Search<'c, F> {
+    fn new(call: &'c Call, length: usize, request_at: F) -> Self {
+        Self { call, length, request_at }
+    }
+
+    fn cursor<T>(&self, act: impl FnOnce(&Cell<usize>) -> T) -> T {
+        CURSOR.with(|cursors| act(&cursors[self.call.site.address() % CURSORS]))
+    }
+
+    fn starting_at(&self, start: usize) -> impl Iterator<Item = (usize, &'a Request)> {
+        let indexes = (start..self.length).chain(0..start);
+        indexes.filter_map(|index| Some((index, (self.request_at)(index)?)))
+    }
+
+    fn run(&self, waits: bool) -> Result<Option<usize>> {
+        let start = self.cursor(Cell::get).min(self.length);
+        let Some((start, first)) = self.starting_at(start).next() else { return Ok(None) };
+        self.cursor(|cursor| cursor.set(start + usize::from(first.pending.is_none())));
+        let Some((group, _)) = &first.pending else { return Ok(Some(start)) };
+
+        let mut state = group.rank.enter(self.call)?;
+        // Requests that are done already must not keep the frames for the others waiting.
+        state.pump();
+        let (mut found, mut seen) = (None, None);
+        let ready = |state: &mut State| {
+            let completions = Some(state.engine.operations.completions());
+            if found.is_none() && std::mem::replace(&mut seen, completions) != completions {
+                found = self.noticed(state, group).or_else(|| self.scan(state, group, start));
+            }
+            found.is_some()
+        };
+        if waits {
+            let ids = || self.starting_at(0).filter_map(|(_, request)| operation(request, group));
+            state.block_on(self.call, ready, || Goal::Any(ids().collect()))?;
+        } else {
+            state.advance(ready);
+        }
+        Ok(found)
+    }
+
+    fn noticed(&self, state: &mut State, group: &Group) -> Option<usize> {
+        loop {
+            let index = state.engine.operations.noticed.pop_front()? as usize;
+            let request =
+                Some(index).filter(|&index| index < self.length).and_then(&self.request_at);
+            let id = request.and_then(|request| operation(request, group));
+            if id.is_some_and(|id| state.engine.operations[id].done) {
+                return Some(index);
+            }
+        }
+    }
+
+    fn scan(&self, state: &mut State, group: &Group, start: usize) -> Option<usize> {
+        let (index, _) = self.starting_at(start).find(|&(index, request)| {
+            let Some(id) = operation(request, group) else { return true };
+            let operation = &mut state.engine.operations[id];
+            operation.watched_at = u32::try_from(index).ok();
+            operation.done
+        })?;
+        self.cursor(|cursor| cursor.set(index + 1));
+        Some(index)
+    }
+}

@@ -1,0 +1,146 @@
+//! Frames between the ranks of one host, and from a rank to itself, through shared memory.
+//!
+//! A ring is touched only once its pair talks, so silent neighbours cost no memory and no polling.
+
+mod bell;
+mod ring;
+mod segment;
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+pub use bell::News;
+use ring::{Reader, Writer};
+use segment::Segment;
+pub use segment::{Door, Shared};
+
+use crate::frame::{Header, Peer};
+use crate::os::fence::Fences;
+
+struct Outlet {
+    ring: Writer,
+    door: Shared<Door>,
+}
+
+struct Inlet {
+    ring: Reader,
+    peer: Peer,
+    door: Shared<Door>,
+}
+
+/// One rank's ends of its rings.
+pub struct Shm {
+    segment: Segment,
+    /// The ranks that share the memory, ascending, this one included.
+    neighbours: Vec<Peer>,
+    place: usize,
+    door: Shared<Door>,
+    fences: Fences,
+    /// By rank in the job.
+    outlets: Vec<Option<Box<Outlet>>>,
+    inlets: Vec<Inlet>,
+    /// The callers that have an inlet, as in [`Segment::callers`].
+    known_callers: Vec<u64>,
+    counted_callers: u32,
+}
+
+impl Shm {
+    /// Joins `neighbours`, of whom `me` is one, in `memory`.
+    pub fn open(
+        memory: BorrowedFd<'_>,
+        me: Peer,
+        neighbours: Vec<Peer>,
+        fences: Fences,
+    ) -> io::Result<Self> {
+        let place = neighbours.binary_search(&me).map_err(|_| io::ErrorKind::InvalidInput)?;
+        let segment = Segment::map(memory, neighbours.len())?;
+        Ok(Self {
+            door: segment.door(place),
+            known_callers: vec![0; segment.callers(place).len()],
+            counted_callers: 0,
+            outlets: Vec::new(),
+            inlets: Vec::new(),
+            segment,
+            neighbours,
+            place,
+            fences,
+        })
+    }
+
+    /// This rank's door.
+    pub fn door(&self) -> Shared<Door> {
+        self.segment.door(self.place)
+    }
+
+    /// Whether frames have gone to `peer` this way.
+    #[inline(always)]
+    pub fn is_open_to(&self, peer: Peer) -> bool {
+        matches!(self.outlets.get(peer.index()), Some(Some(_)))
+    }
+
+    /// Opens the ring to `peer`. False if it is no neighbour.
+    pub fn open_to(&mut self, peer: Peer) -> bool {
+        let Ok(place) = self.neighbours.binary_search(&peer) else { return false };
+        let (ring, door) = (self.segment.writer(self.place, place), self.segment.door(place));
+        self.segment.callers(place)[self.place / 64].fetch_or(1 << (self.place % 64), Relaxed);
+        door.callers.fetch_add(1, SeqCst);
+        self.outlets.resize_with(self.outlets.len().max(peer.index() + 1), || None);
+        self.outlets[peer.index()] = Some(Box::new(Outlet { ring, door }));
+        true
+    }
+
+    /// As [`Sink::put`](crate::frame::Sink::put), to a peer whose ring is open.
+    #[inline(always)]
+    pub fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
+        let outlet = self.outlets.get_mut(to.index())?.as_mut()?;
+        let taken = outlet.ring.put(header, payload)?;
+        self.fences.light();
+        outlet.door.bell.ring(News::Arrival);
+        Some(taken)
+    }
+
+    /// Delivers at most one frame from each ring, so that a waiter can stop at the one it needs
+    /// and leave the next for a receive that is not posted yet. True if there was any.
+    #[inline(always)]
+    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+        let callers = self.door.callers.load(Acquire);
+        if callers != self.counted_callers {
+            self.counted_callers = callers;
+            self.admit_callers();
+        }
+        let mut moved = false;
+        for Inlet { ring, peer, door } in &mut self.inlets {
+            if ring.take(|header, payload| deliver(*peer, header, payload)) {
+                self.fences.light();
+                door.bell.ring(News::Room);
+                moved = true;
+            }
+        }
+        moved
+    }
+
+    #[cold]
+    fn admit_callers(&mut self) {
+        let callers = self.segment.callers(self.place);
+        for (place, &peer) in self.neighbours.iter().enumerate() {
+            let (word, bit) = (place / 64, 1 << (place % 64));
+            if callers[word].load(Relaxed) & !self.known_callers[word] & bit != 0 {
+                self.known_callers[word] |= bit;
+                let ring = self.segment.reader(place, self.place);
+                self.inlets.push(Inlet { ring, peer, door: self.segment.door(place) });
+            }
+        }
+    }
+
+    /// Tells the neighbours that this rank will read no more.
+    pub fn close(&self) {
+        self.door.closed.store(true, Release);
+    }
+
+    /// Whether `peer` is a neighbour that will read no more.
+    pub fn has_closed(&self, peer: Peer) -> bool {
+        let place = self.neighbours.binary_search(&peer);
+        place.is_ok_and(|place| self.segment.door(place).closed.load(Acquire))
+    }
+}

@@ -1,0 +1,197 @@
+//! A queue of frames from one rank to another, in shared memory.
+//!
+//! Each frame takes one slot, a cache line with its ready flag, header and a tiny payload, so a
+//! small message costs the reader one miss. Larger payloads lie in a second ring, of bytes.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::frame::{CUT_BYTES, Header};
+use crate::memory;
+use crate::os::mapping::Mapping;
+
+const INLINE_BYTES: usize = 16;
+
+/// The largest payload of one frame. The reader copies one while the writer copies the next.
+const CHUNK_BYTES: usize = 16 << 10;
+
+#[repr(C, align(64))]
+struct Slot {
+    /// One more than the number of frames before this one, once the rest is written.
+    ready: AtomicU32,
+    length: UnsafeCell<u32>,
+    header: UnsafeCell<Header>,
+    inline: UnsafeCell<[u8; INLINE_BYTES]>,
+}
+
+/// How far the reader has got. The writer looks only when the ring seems full.
+#[repr(C, align(128))]
+struct Consumed(AtomicU64);
+
+/// Frames and payload bytes since the start, both wrapping.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    frames: u32,
+    bytes: u32,
+}
+
+/// The capacities of a ring, both powers of two.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    slots: u32,
+    data_bytes: u32,
+}
+
+impl Shape {
+    /// Smaller rings for more ranks, so that a rank that hears from all holds a few megabytes.
+    pub fn for_ranks(ranks: usize) -> Self {
+        let share = |total: usize| total / ranks.next_power_of_two();
+        let (slots, data_bytes) = (share(4096).clamp(32, 256), share(1 << 20));
+        Self { slots: slots as u32, data_bytes: data_bytes.clamp(32 << 10, 256 << 10) as u32 }
+    }
+
+    fn data_at(self) -> usize {
+        size_of::<Consumed>() + self.slots as usize * size_of::<Slot>()
+    }
+
+    /// The memory that a ring takes.
+    pub fn bytes(self) -> usize {
+        (self.data_at() + self.data_bytes as usize).next_multiple_of(4096)
+    }
+}
+
+struct Ring {
+    consumed: NonNull<Consumed>,
+    slots: NonNull<Slot>,
+    data: NonNull<u8>,
+    shape: Shape,
+    _mapping: Arc<Mapping>,
+}
+
+// SAFETY: the pointers lead into the mapping, which any thread may use.
+unsafe impl Send for Ring {}
+
+impl Ring {
+    fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
+        assert!(offset.is_multiple_of(align_of::<Consumed>()));
+        let data = mapping.at(offset + shape.data_at(), shape.data_bytes as usize);
+        let slots = mapping.at(offset + size_of::<Consumed>(), 0).cast();
+        Self { consumed: mapping.at(offset, 0).cast(), slots, data, shape, _mapping: mapping }
+    }
+
+    #[inline(always)]
+    fn consumed(&self) -> &AtomicU64 {
+        // SAFETY: `new` checked that it is mapped and aligned.
+        unsafe { &self.consumed.as_ref().0 }
+    }
+
+    #[inline(always)]
+    fn slot(&self, at: Position) -> &Slot {
+        // SAFETY: the mask keeps the index in range, and all that changes is in cells.
+        unsafe { self.slots.add((at.frames & (self.shape.slots - 1)) as usize).as_ref() }
+    }
+
+    /// The payload bytes at a position, and how many there are before the ring wraps.
+    #[inline(always)]
+    fn data(&self, at: Position) -> (*mut u8, usize) {
+        let offset = at.bytes & (self.shape.data_bytes - 1);
+        let to_end = (self.shape.data_bytes - offset) as usize;
+        (self.data.as_ptr().wrapping_add(offset as usize), to_end)
+    }
+}
+
+impl Position {
+    #[inline(always)]
+    fn after(self, length: usize) -> Self {
+        let bytes = if length <= INLINE_BYTES { 0 } else { length.next_multiple_of(CUT_BYTES) };
+        Self { frames: self.frames.wrapping_add(1), bytes: self.bytes.wrapping_add(bytes as u32) }
+    }
+}
+
+/// The end of a ring that frames go into.
+pub struct Writer {
+    ring: Ring,
+    written: Position,
+    seen_consumed: Position,
+}
+
+impl Writer {
+    /// # Safety
+    /// The ring's memory must start as zero, and be used only by this writer and one reader.
+    pub unsafe fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
+        let start = Position::default();
+        Self { ring: Ring::new(mapping, offset, shape), written: start, seen_consumed: start }
+    }
+
+    #[inline(always)]
+    fn seems_to_fit(&self, end: Position) -> bool {
+        end.frames.wrapping_sub(self.seen_consumed.frames) <= self.ring.shape.slots
+            && end.bytes.wrapping_sub(self.seen_consumed.bytes) <= self.ring.shape.data_bytes
+    }
+
+    /// As [`Sink::put`](crate::frame::Sink::put).
+    #[inline(always)]
+    pub fn put(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
+        let (data, to_end) = self.ring.data(self.written);
+        let length = payload.len().min(to_end).min(CHUNK_BYTES);
+        let end = self.written.after(length);
+        if !self.seems_to_fit(end) {
+            let consumed = self.ring.consumed().load(Acquire);
+            self.seen_consumed =
+                Position { frames: consumed as u32, bytes: (consumed >> 32) as u32 };
+            if !self.seems_to_fit(end) {
+                return None;
+            }
+        }
+        let slot = self.ring.slot(self.written);
+        let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
+        // SAFETY: the reader has released the slot and these bytes, and reads neither before the
+        // store below.
+        unsafe {
+            memory::copy_to(place, &payload[..length]);
+            slot.length.get().write(length as u32);
+            slot.header.get().write(*header);
+        }
+        slot.ready.store(end.frames, Release);
+        self.written = end;
+        Some(length)
+    }
+}
+
+/// The end of a ring that frames come out of.
+pub struct Reader {
+    ring: Ring,
+    read: Position,
+}
+
+impl Reader {
+    /// # Safety
+    /// The ring's memory must start as zero, and be used only by this reader and one writer.
+    pub unsafe fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
+        Self { ring: Ring::new(mapping, offset, shape), read: Position::default() }
+    }
+
+    /// Hands the next frame to `deliver` and then frees its room. False if there is none.
+    #[inline(always)]
+    pub fn take(&mut self, deliver: impl FnOnce(&Header, &[u8])) -> bool {
+        let slot = self.ring.slot(self.read);
+        if slot.ready.load(Acquire) != self.read.frames.wrapping_add(1) {
+            return false;
+        }
+        // SAFETY: the writer has published the slot, and leaves it alone until the store below.
+        let (header, length) = unsafe { (slot.header.get().read(), slot.length.get().read()) };
+        let (data, to_end) = self.ring.data(self.read);
+        let length = (length as usize).min(to_end);
+        let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
+        // SAFETY: as above, and the length stays inside the slot or the ring whatever was written.
+        deliver(&header, unsafe { std::slice::from_raw_parts(place, length) });
+        self.read = self.read.after(length);
+        let consumed = u64::from(self.read.bytes) << 32 | u64::from(self.read.frames);
+        self.ring.consumed().store(consumed, Release);
+        true
+    }
+}

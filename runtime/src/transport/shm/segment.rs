@@ -1,0 +1,108 @@
+//! Where everything lies in a host's shared memory.
+//!
+//! The layout follows from the number of ranks alone and all of it starts as zero, so no rank
+//! sets anything up for another. Ranks are numbered on the host here.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use super::bell::Bell;
+use super::ring::{Reader, Shape, Writer};
+use crate::os::mapping::Mapping;
+
+const PAGE_BYTES: usize = 4096;
+
+/// How a rank's neighbours get its attention. Two cache lines, since cores fetch them in pairs.
+#[repr(C, align(128))]
+pub struct Door {
+    /// What it sleeps on.
+    pub bell: Bell,
+    /// How many neighbours have begun to write to it.
+    pub callers: AtomicU32,
+    /// Whether it will never read again.
+    pub closed: AtomicBool,
+}
+
+/// A value in shared memory that is only ever changed through atomics.
+pub struct Shared<T: ?Sized> {
+    value: NonNull<T>,
+    _mapping: Arc<Mapping>,
+}
+
+// SAFETY: it stands for a `&T`.
+unsafe impl<T: Sync + ?Sized> Send for Shared<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync + ?Sized> Sync for Shared<T> {}
+
+impl<T: ?Sized> std::ops::Deref for Shared<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: `Segment` makes these only for aligned atomics, which are valid when zero.
+        unsafe { self.value.as_ref() }
+    }
+}
+
+/// A host's shared memory: a door and a set of callers for each rank, then a ring for each pair.
+pub struct Segment {
+    mapping: Arc<Mapping>,
+    ranks: usize,
+    shape: Shape,
+    rings_at: usize,
+}
+
+impl Segment {
+    /// Lays out `file` for `ranks` ranks.
+    pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
+        let shape = Shape::for_ranks(ranks);
+        let per_rank = size_of::<Door>() + Self::caller_words(ranks) * size_of::<u64>();
+        let rings_at = (ranks * per_rank).next_multiple_of(PAGE_BYTES);
+        let mapping = Arc::new(Mapping::new(file, rings_at + ranks * ranks * shape.bytes())?);
+        Ok(Self { mapping, ranks, shape, rings_at })
+    }
+
+    fn caller_words(ranks: usize) -> usize {
+        ranks.div_ceil(u64::BITS as usize)
+    }
+
+    fn shared<T: ?Sized>(&self, value: NonNull<T>) -> Shared<T> {
+        Shared { value, _mapping: self.mapping.clone() }
+    }
+
+    /// A rank's door.
+    pub fn door(&self, rank: usize) -> Shared<Door> {
+        assert!(rank < self.ranks);
+        self.shared(self.mapping.at(rank * size_of::<Door>(), size_of::<Door>()).cast())
+    }
+
+    /// One bit for each neighbour that has begun to write to `rank`.
+    pub fn callers(&self, rank: usize) -> Shared<[AtomicU64]> {
+        assert!(rank < self.ranks);
+        let words = Self::caller_words(self.ranks);
+        let bytes = words * size_of::<u64>();
+        let start = self.mapping.at(self.ranks * size_of::<Door>() + rank * bytes, bytes);
+        self.shared(NonNull::slice_from_raw_parts(start.cast(), words))
+    }
+
+    fn ring_at(&self, from: usize, to: usize) -> usize {
+        assert!(from < self.ranks && to < self.ranks);
+        self.rings_at + (to * self.ranks + from) * self.shape.bytes()
+    }
+
+    /// The writing end of a ring. Only rank `from` may ask, and only once.
+    pub(super) fn writer(&self, from: usize, to: usize) -> Writer {
+        // SAFETY: the range is that ring's alone, and it has no other writer.
+        unsafe { Writer::new(self.mapping.clone(), self.ring_at(from, to), self.shape) }
+    }
+
+    /// The reading end of a ring. Only rank `to` may ask, and only once.
+    pub(super) fn reader(&self, from: usize, to: usize) -> Reader {
+        // SAFETY: the range is that ring's alone, and it has no other reader.
+        unsafe { Reader::new(self.mapping.clone(), self.ring_at(from, to), self.shape) }
+    }
+}
