@@ -82,9 +82,8 @@ impl Inbox {
     }
 }
 
-/// Joins the job of the `pcdprun` that started this process. `None` if none did.
-pub fn join(fences: Fences, threading: Threading) -> io::Result<Option<Arc<Rank>>> {
-    let Ok(name) = std::env::var(env::LAUNCHER) else { return Ok(None) };
+/// Joins the job of the `pcdprun` that listens at `name`. `None` for a rank's child.
+pub fn join(name: &str, fences: Fences, threading: Threading) -> io::Result<Option<Arc<Rank>>> {
     let me = std::env::var(env::RANK).ok().and_then(|rank| rank.parse().ok());
     let me = me.ok_or_else(|| io::Error::other(format!("{} is not a rank", env::RANK)))?;
     let stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?);

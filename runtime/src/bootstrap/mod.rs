@@ -1,8 +1,10 @@
-//! How a process finds its job: through `pcdprun`, or alone.
+//! How a process finds its job: through `pcdprun`, through PMI, or alone.
 
 mod alone;
 mod launcher;
+mod pmi;
 
+use std::env;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -19,7 +21,8 @@ static JOINED: OnceLock<(Weak<Rank>, u32)> = OnceLock::new();
 pub fn join(call: &Call, threading: Threading) -> Result<Arc<Rank>> {
     static TRIED: AtomicBool = AtomicBool::new(false);
     let failure = |cause: &dyn std::fmt::Display| {
-        let rank = std::env::var(pcdp_protocol::env::RANK).unwrap_or("0".into());
+        let rank =
+            env::var(pcdp_protocol::env::RANK).or(env::var("PMI_RANK")).unwrap_or("0".into());
         Error::Init(format!("rank {rank}, {} at {}: {cause}", call.name, call.site).into())
     };
     if TRIED.swap(true, Relaxed) {
@@ -28,7 +31,11 @@ pub fn join(call: &Call, threading: Threading) -> Result<Arc<Rank>> {
     }
     // Before any thread starts, while it takes microseconds.
     let fences = Fences::register();
-    let rank = match launcher::join(fences, threading).map_err(|error| failure(&error))? {
+    let joined = match env::var(pcdp_protocol::env::LAUNCHER) {
+        Ok(name) => launcher::join(&name, fences, threading),
+        Err(_) => pmi::join(fences, threading),
+    };
+    let rank = match joined.map_err(|error| failure(&error))? {
         Some(rank) => rank,
         None => alone::join(fences, threading).map_err(|error| failure(&error))?,
     };

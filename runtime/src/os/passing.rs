@@ -2,11 +2,18 @@
 #![allow(unsafe_code)]
 
 use std::io::{self, IoSliceMut};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use nix::errno::Errno;
-use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
+use nix::sys::socket::sockopt::PeerCredentials;
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, getsockopt, recvmsg};
+use nix::unistd::geteuid;
+
+/// Whether the other end is this user's. An abstract socket has no permissions of its own.
+pub fn is_this_user(stream: &impl AsFd) -> bool {
+    getsockopt(stream, PeerCredentials).is_ok_and(|other| other.uid() == geteuid().as_raw())
+}
 
 /// Reads some bytes, and the file that came with them, if one did.
 pub fn receive(stream: &UnixStream, bytes: &mut [u8]) -> io::Result<(usize, Option<OwnedFd>)> {

@@ -2,9 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
+use nix::errno::Errno;
 use nix::libc;
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
@@ -20,12 +23,51 @@ pub fn at_exit(hook: extern "C" fn()) {
     unsafe { libc::atexit(hook) };
 }
 
+/// As [`at_exit`], and tells `hook` the exit status. Only glibc can; elsewhere it is told 0.
+pub fn at_exit_with_status(hook: fn(u8)) {
+    static HOOK: OnceLock<fn(u8)> = OnceLock::new();
+    extern "C" fn call(status: c_int, _: *mut c_void) {
+        HOOK.get().inspect(|hook| hook(status as u8));
+    }
+    HOOK.get_or_init(|| hook);
+    #[cfg(target_env = "gnu")]
+    {
+        unsafe extern "C" {
+            safe fn on_exit(hook: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+        }
+        on_exit(call, std::ptr::null_mut());
+    }
+    #[cfg(not(target_env = "gnu"))]
+    {
+        extern "C" fn call_with_success() {
+            call(0, std::ptr::null_mut());
+        }
+        at_exit(call_with_success);
+    }
+}
+
+/// Writes out what a C program has printed.
+pub fn flush_c_streams() {
+    // SAFETY: flushing all streams has no preconditions.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
 /// Ends the process without running its exit hooks, which might wait for peers.
 pub fn exit_now(status: u8) -> ! {
-    // SAFETY: flushing C's streams and exiting have no preconditions.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        libc::_exit(status.into())
+    flush_c_streams();
+    // SAFETY: exiting has no preconditions.
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// Claims an inherited descriptor for the life of this process. False if another process has it:
+/// children inherit the descriptor, but not the lock that this takes.
+pub fn claim(descriptor: RawFd) -> nix::Result<bool> {
+    let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
+    let whole = libc::flock { l_type, l_whence, l_start: 0, l_len: 0, l_pid: 0 };
+    // SAFETY: this command only reads the record, and fails if the descriptor is not open.
+    match Errno::result(unsafe { libc::fcntl(descriptor, libc::F_SETLK, &raw const whole) }) {
+        Err(Errno::EAGAIN | Errno::EACCES) => Ok(false),
+        outcome => outcome.map(|_| true),
     }
 }
 

@@ -10,8 +10,10 @@ use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::socket::{Backlog, getsockopt, listen, setsockopt, sockopt};
+use nix::sys::socket::{Backlog, listen, setsockopt, sockopt};
 use pcdp_protocol::{Address, Settings, Transport};
+
+use crate::os::passing::is_this_user;
 
 /// Descriptors allowed for besides one for each peer.
 const OTHER_DESCRIPTORS: u64 = 512;
@@ -150,9 +152,8 @@ impl fmt::Display for Route {
     }
 }
 
-/// An abstract socket has no permissions of its own.
 fn of_this_user(stream: UnixStream) -> io::Result<OwnedFd> {
-    if getsockopt(&stream, sockopt::PeerCredentials)?.uid() != nix::unistd::geteuid().as_raw() {
+    if !is_this_user(&stream) {
         return Err(io::Error::other("it belongs to another user"));
     }
     Ok(stream.into())
