@@ -1,0 +1,3 @@
+//! Runs the examples under the launcher, and checks what they print.
+
+mod basics;
