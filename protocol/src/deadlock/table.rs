@@ -59,7 +59,7 @@ impl Row {
             matches!(a.operation, Operation::Collective(_)) && a.operation == b.operation
         });
         match waits[..] {
-            [wait] if wait.place == call.place => {
+            [wait] if wait.place == call.place && wait.name == call.name => {
                 self.wait(wait);
                 self.say(if call.background { ", in the background\n" } else { "\n" });
             }

@@ -10,6 +10,7 @@ use std::fmt;
 pub use self::schedule::{Schedule, ScheduleError};
 use self::steering::Fork;
 pub use self::steering::Steering;
+use crate::Pick;
 
 /// The most runs of an exploration, unless the user sets another number.
 pub const DEFAULT_BUDGET: usize = 10_000;
@@ -27,12 +28,17 @@ pub struct Coverage {
     pub complete: bool,
     /// Whether the program met different choices when it was given the same decisions.
     pub unrepeatable: bool,
+    /// Whether it polls. Orders in which a poll needlessly misses twice in a row are not run.
+    pub polls: bool,
 }
 
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { runs, buffered_orders, unbuffered_orders, .. } = self;
         let extent = match (self.complete, self.unrepeatable) {
+            (true, _) if self.polls => {
+                "covered every order in which no poll is unlucky twice running"
+            }
             (true, _) => "covered every order",
             (false, false) => "did not cover every order",
             (false, true) => "may have missed orders, as the program does not repeat itself",
@@ -84,6 +90,7 @@ impl Explorer {
         let coverage = &mut self.coverage;
         coverage.runs += 1;
         coverage.unrepeatable |= run.strayed || run.steps < run.path.len();
+        coverage.polls |= run.path.iter().any(|fork| fork.picks.contains(&Pick::Nothing));
         let orders =
             if buffered { &mut coverage.buffered_orders } else { &mut coverage.unbuffered_orders };
         *orders += usize::from(run.redundant.is_none());

@@ -12,6 +12,9 @@ use crate::{Choice, Pick};
 /// How often in a row polls may find nothing for the sake of a choice that has been put off.
 const IDLE_POLLS: usize = 64;
 
+/// The most decisions in a row that a poll with nothing to find sits out.
+const BUSY_STEPS: usize = 64;
+
 /// One step of a run: a choice, and what was done with it.
 #[derive(Clone, Debug)]
 pub(super) struct Fork {
@@ -52,6 +55,8 @@ pub struct Steering {
     /// The step that settled each choice.
     settled: HashMap<(usize, u64), usize>,
     idle_polls: usize,
+    /// The step at which polls last had to find nothing.
+    last_idle: usize,
 }
 
 impl Steering {
@@ -68,6 +73,7 @@ impl Steering {
             declined: HashMap::new(),
             settled: HashMap::new(),
             idle_polls: 0,
+            last_idle: 0,
         }
     }
 
@@ -137,12 +143,18 @@ impl Steering {
                 .map(|(rank, choice)| (*rank, choice.id, Pick::Nothing))
                 .collect();
 
-            if offers.is_empty() {
-                self.idle_polls += 1;
-                if self.declined.is_empty() || !idle.is_empty() && self.idle_polls <= IDLE_POLLS {
-                    idle.dedup_by_key(|(rank, ..)| *rank);
-                    return Ok(idle);
+            self.idle_polls += usize::from(offers.is_empty());
+            let polls_go_on = match offers.is_empty() {
+                true => {
+                    self.declined.is_empty() || !idle.is_empty() && self.idle_polls <= IDLE_POLLS
                 }
+                false => !idle.is_empty() && self.steps >= self.last_idle + BUSY_STEPS,
+            };
+            if polls_go_on {
+                self.last_idle = self.steps;
+                idle.dedup_by_key(|(rank, ..)| *rank);
+                return Ok(idle);
+            } else if offers.is_empty() {
                 self.redundant.get_or_insert(self.steps);
                 self.declined.clear();
                 continue;

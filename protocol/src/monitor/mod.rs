@@ -85,8 +85,7 @@ impl Monitor {
     pub fn hear(&mut self, rank: usize, message: FromRank) {
         let member = &mut self.members[rank];
         match message {
-            // One rank may be several programs in turn, as under a shell script.
-            FromRank::Join(_) => *member = Member { joined: true, ..Member::default() },
+            FromRank::Join(_) => member.joined = true,
             FromRank::Blocked(snapshot) => self.update(rank, snapshot),
             FromRank::Answer(query, snapshot) => {
                 member.answered = query;

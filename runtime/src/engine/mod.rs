@@ -5,6 +5,7 @@
 
 mod check;
 mod describe;
+mod gate;
 mod label;
 mod link;
 mod operation;
@@ -17,7 +18,8 @@ mod wire;
 
 pub use check::TypesMatch;
 pub use describe::{FEW, Name, Round};
-pub use label::{LabelId, Purpose};
+pub use gate::narrow;
+pub use label::Purpose;
 pub use operation::{Envelope, OpId};
 use pcdp_protocol::{Settings, codec};
 pub use queue::Key;
@@ -27,6 +29,7 @@ pub use unexpected::ArrivalId;
 pub use wire::{Stamp, collective_context};
 
 use self::describe::Records;
+use self::gate::Gate;
 use self::label::Labels;
 use self::link::{Links, Route};
 use self::operation::{Operation, Operations, Work};
@@ -47,6 +50,10 @@ pub struct Engine {
     size: usize,
     /// Whether a standard send may be done before its receive starts.
     buffers: bool,
+    /// Whether the launcher makes the rank's choices.
+    pub steered: bool,
+    /// Where receives wait if it does.
+    pub gate: Gate,
     links: Links,
     posted: Queue,
     /// The operations under way.
@@ -71,6 +78,8 @@ impl Engine {
             me,
             size,
             buffers: settings.buffered,
+            steered: settings.steered,
+            gate: Gate::default(),
             // Credit lets the senders together overshoot the total by an eighth.
             links: Links::new(size, settings.buffer_bytes / 8 / size),
             posted: Queue::default(),

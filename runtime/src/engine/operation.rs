@@ -63,6 +63,8 @@ pub struct Operation {
     pub abandoned: bool,
     /// Whether the engine has let go.
     pub retired: bool,
+    /// Whether a steered call has told the program that it is done.
+    pub shown: bool,
     /// Where a wait for any of several last saw it in its list.
     pub watched_at: Option<u32>,
 }
@@ -82,6 +84,7 @@ impl Operation {
             done: false,
             abandoned: false,
             retired: false,
+            shown: false,
             watched_at: None,
         }
     }

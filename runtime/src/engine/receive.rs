@@ -61,6 +61,9 @@ impl Engine {
     #[inline(always)]
     pub fn receive(&mut self, label: LabelId, key: Key, stamp: Stamp, landing: Landing) -> OpId {
         let id = self.new_receive(label, key, stamp, landing);
+        if self.steered && self.gate_receive(id, key) {
+            return id;
+        }
         match self.unexpected.unqueue(&key) {
             Some(arrival) => self.claim(id, arrival),
             None => self.posted.push(key, id.0),
@@ -192,6 +195,8 @@ impl Engine {
         }
         if let Some(position) = self.posted.find_id(&operation.key, id.0) {
             self.posted.remove(position);
+        } else if self.steered {
+            self.ungate(id);
         }
         self.operations.retire(id);
         true

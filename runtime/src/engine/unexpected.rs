@@ -27,6 +27,8 @@ pub struct Arrival {
     pub(super) whole: bool,
     /// Whether its held payload is on its way.
     pub(super) asked: bool,
+    /// Whether a steered probe has found it.
+    shown: bool,
     /// Its place in the order of arrival.
     serial: u64,
 }
@@ -72,6 +74,16 @@ impl Unexpected {
             return None;
         }
         self.queue.find_message(key).map(|position| ArrivalId(self.queue.remove(position)))
+    }
+
+    /// As [`peek`](Self::peek), for a steered probe.
+    pub fn show(&mut self, key: &Key) -> Option<ArrivalId> {
+        self.peek(key).inspect(|id| self.arrivals[id.0 as usize].shown = true)
+    }
+
+    /// Whether a steered probe has found a message that this key accepts.
+    pub fn has_shown(&self, key: &Key) -> bool {
+        self.iter().any(|arrival| arrival.shown && key.accepts(&arrival.key()))
     }
 
     /// Those that a receive could take, oldest first.
@@ -131,11 +143,26 @@ impl Engine {
     /// Keeps a message that no receive has matched.
     #[inline(never)]
     pub(super) fn keep_unexpected(&mut self, from: Peer, header: &Header, first: &[u8]) {
+        self.enqueue(from, header, first);
+        if self.steered {
+            self.gate_message(&Key::new(header.context, Some(from), Some(header.tag)));
+        }
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, from: Peer, header: &Header, first: &[u8]) {
         let unexpected = &mut self.unexpected;
         unexpected.serial += 1;
         let (serial, payload) = (unexpected.serial, Vec::new());
-        let arrival =
-            Arrival { from, header: *header, payload, whole: false, asked: false, serial };
+        let arrival = Arrival {
+            from,
+            header: *header,
+            payload,
+            whole: false,
+            asked: false,
+            shown: false,
+            serial,
+        };
         let key = arrival.key();
         let id = ArrivalId(unexpected.arrivals.insert(arrival) as u32);
         unexpected.queue.push(key, id.0);

@@ -53,7 +53,8 @@ pub struct Idler {
     epoch: u64,
     /// When something last moved.
     since: Instant,
-    now: Instant,
+    /// When it last read the clock.
+    pub now: Instant,
     sleepy: bool,
     slept: bool,
     /// How long after `since` to look next whether the rank is stuck, in units of patience.
@@ -65,8 +66,8 @@ impl Idler {
     pub fn new(entered: &mut Entered<'_>) -> Self {
         entered.rouse_others();
         let now = Instant::now();
-        let sleepy = entered.manners.shy_waits > 0;
-        entered.manners.shy_waits -= u32::from(sleepy);
+        let sleepy = entered.manners.shy_waits > 0 || entered.engine.steered;
+        entered.manners.shy_waits = entered.manners.shy_waits.saturating_sub(1);
         Self { epoch: entered.epoch, since: now, now, sleepy, slept: false, next_look: 1 }
     }
 
@@ -91,7 +92,7 @@ impl Idler {
         if entered.epoch != self.epoch {
             (self.epoch, self.now) = (entered.epoch, Instant::now());
             (self.since, self.slept, self.next_look) = (self.now, false, 1);
-            self.sleepy &= entered.manners.shy_waits > 0;
+            self.sleepy &= entered.manners.shy_waits > 0 || entered.engine.steered;
             entered.rouse_others();
         }
         self.rest(entered, ready);
@@ -110,7 +111,7 @@ impl Idler {
 
     fn sleep(&mut self, entered: &mut Entered<'_>, ready: &mut dyn FnMut(&mut State) -> bool) {
         entered.engine.detach_queued();
-        let limit = match std::mem::replace(&mut self.slept, true) {
+        let limit = match std::mem::replace(&mut self.slept, true) || entered.engine.steered {
             false => Some(NAP.min(entered.rank.overseer.patience().unwrap_or(NAP))),
             true => self.report_if_due(entered),
         };
@@ -119,7 +120,8 @@ impl Idler {
 
     /// Tells the overseer if the rank is stuck. Returns how long until it should look again.
     fn report_if_due(&mut self, entered: &mut Entered<'_>) -> Option<Duration> {
-        let patience = entered.rank.overseer.patience()?;
+        // In a steered job, every decision waits for this report.
+        let patience = entered.rank.overseer.patience()? * u32::from(!entered.engine.steered);
         if entered.reported == entered.epoch || entered.waiters.is_empty() {
             return None;
         }

@@ -7,6 +7,7 @@ mod idle;
 mod lock;
 mod overseer;
 mod snapshot;
+mod steering;
 mod tasks;
 mod wait;
 
@@ -24,10 +25,11 @@ use self::helper::Helper;
 use self::idle::Manners;
 use self::lock::{Guard, Lock};
 use self::overseer::Switchboard;
+use self::steering::Questions;
 use self::tasks::Tasks;
 use self::wait::Waiter;
 use crate::call::Call;
-use crate::engine::Engine;
+use crate::engine::{Engine, Key};
 use crate::error::{Error, Fault, Result};
 use crate::frame::Peer;
 use crate::os::fence::Fences;
@@ -106,6 +108,12 @@ pub struct State {
     epoch: u64,
     /// The epoch that the overseer was last told of, or that it cannot be told of.
     reported: u64,
+    /// Grows whenever a call joins or leaves `waiters`.
+    stay: u64,
+    /// The latest poll if it found nothing, with its key if it was a probe.
+    pub missed_poll: Option<(Call, Option<Key>)>,
+    /// In a steered job, the calls that wait for the launcher.
+    questions: Questions,
     /// Whether more than one of the program's threads can call.
     shared: bool,
     /// Whether the helper will look at the rank without being asked.
@@ -182,6 +190,9 @@ impl Rank {
             ended: None,
             epoch: 1,
             reported: 0,
+            stay: 0,
+            missed_poll: None,
+            questions: Questions::default(),
             shared: false,
             watched: false,
             own_threads: Vec::new(),
@@ -247,6 +258,11 @@ impl Rank {
         if self.threading == Threading::Funneled {
             let cure = "start with init_with(Threading::Serialized) or Threading::Multiple";
             let cause = format_args!("only one thread may call under Threading::Funneled; {cure}");
+            return Err(Error::Threading(self.fault(call, cause)));
+        }
+        if self.settings.steered && !self.overseer.is_process() {
+            let cause = "pcdp::testing cannot tell when the threads of a rank all wait, so it \
+                cannot explore them; use pcdprun --explore";
             return Err(Error::Threading(self.fault(call, cause)));
         }
         self.state.share();

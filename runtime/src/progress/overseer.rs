@@ -68,8 +68,8 @@ impl Rank {
                 self.step().engine.peer_gone(peer);
             }
             ToRank::Drain => self.drain(),
-            ToRank::Query(number) => self.overseer.tell(FromRank::Answer(number, self.snapshot())),
-            ToRank::Decide(..) => {}
+            ToRank::Query(number) => self.answer(number),
+            ToRank::Decide(choice, pick) => self.step().decide(choice, pick),
         }
     }
 

@@ -1,9 +1,10 @@
 //! The one way in which a call waits.
 
 use super::idle::Idler;
+use super::snapshot::Stall;
 use super::{Entered, State, Threading};
 use crate::call::Call;
-use crate::engine::{Key, LabelId, OpId};
+use crate::engine::{Key, OpId};
 use crate::error::Result;
 use crate::os::process::thread_id;
 
@@ -14,7 +15,9 @@ pub enum Goal {
     /// One of these.
     Any(Vec<OpId>),
     /// A message with this key.
-    Message(LabelId, Key),
+    Message(Key),
+    /// The launcher's answer to the choice with this id.
+    Pick(u64),
 }
 
 /// A call that has waited long enough to sleep.
@@ -122,6 +125,7 @@ impl Entered<'_> {
             self.occupant = Some(*call);
         }
         let mut idler = Idler::new(self);
+        let mut stall = Stall::new(self, idler.now);
         let mut registered = None;
         let succeeded = loop {
             self.run_tasks();
@@ -130,10 +134,15 @@ impl Entered<'_> {
             } else if self.ended.is_some() {
                 break false;
             }
-            if idler.is_sleepy() && registered.is_none() {
+            let stalled = stall.is_due(self, idler.now);
+            if (idler.is_sleepy() || stalled) && registered.is_none() {
                 let waiter = Waiter { call: *call, goal: goal(), thread: thread_id() };
                 registered = Some(self.waiters.insert(waiter));
                 idler.begin_epoch(self);
+                self.stay += 1;
+            }
+            if stalled {
+                self.report();
             }
             if idler.idle(self, ready) && self.tasks.is_empty() && self.spin(ready) {
                 break true;
@@ -141,6 +150,7 @@ impl Entered<'_> {
         };
         if let Some(key) = registered {
             self.waiters.remove(key);
+            self.stay += 1;
             self.epoch += 1;
         }
         self.waiting -= 1;

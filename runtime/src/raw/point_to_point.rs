@@ -193,6 +193,10 @@ impl Raw<'_> {
         state.transport.gather = false;
         Ok(match (started?, to.dest) {
             (Some(id), _) => Request::pending(self.group, id),
+            (None, Some(dest)) if state.engine.steered => {
+                let to = self.group.peer(&self.call, "destination", dest)?;
+                Request::pending(self.group, state.engine.record_send(to))
+            }
             (None, Some(source)) => {
                 Request::done(Status { source, tag: to.tag, bytes: data.len() })
             }
@@ -256,15 +260,19 @@ impl Raw<'_> {
     ) -> Result<Option<(Option<ArrivalId>, Status, usize)>> {
         let mut state = self.group.rank.enter(&self.call)?;
         let Some(key) = self.key(source, tag)? else { return Ok(Some((None, Status::EMPTY, 1))) };
-        let is_here = |state: &mut State| state.engine.unexpected.peek(&key).is_some();
-        if waits {
-            let label = state.engine.labels.id(&self.call, ElementType::NOTHING, &Purpose::NONE);
-            state.block_on(&self.call, is_here, || Goal::Message(label, key))?;
+        let found = if state.engine.steered {
+            state.pick_message(&self.call, key, !waits, sets_aside)?
         } else {
-            state.advance(is_here);
-        }
-        let unexpected = &mut state.engine.unexpected;
-        let found = if sets_aside { unexpected.unqueue(&key) } else { unexpected.peek(&key) };
+            let is_here = |state: &mut State| state.engine.unexpected.peek(&key).is_some();
+            if waits {
+                state.block_on(&self.call, is_here, || Goal::Message(key))?;
+            } else {
+                state.advance(is_here);
+            }
+            let unexpected = &mut state.engine.unexpected;
+            if sets_aside { unexpected.unqueue(&key) } else { unexpected.peek(&key) }
+        };
+        state.missed_poll = found.is_none().then_some((self.call, Some(key)));
         Ok(found.map(|arrival| {
             let (envelope, size) = state.engine.envelope_of(arrival);
             (Some(arrival), Status::new(self.group, envelope), size)

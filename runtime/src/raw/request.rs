@@ -35,7 +35,12 @@ impl Request {
         let Some((group, id)) = &self.pending else { return true };
         // If the call is refused, `wait` will say why.
         let Ok(mut state) = group.rank.enter(call) else { return true };
-        state.advance(|state| state.engine.operations[*id].done)
+        let done = match state.engine.steered {
+            true => state.pick_test(call, *id),
+            false => state.advance(|state| state.engine.operations[*id].done),
+        };
+        state.missed_poll = (!done).then_some((*call, None));
+        done
     }
 
     /// Waits until it is done. Also gives the memory that it allocated, if it did.

@@ -7,7 +7,7 @@ use super::{Call, Request};
 use crate::Result;
 use crate::engine::OpId;
 use crate::group::Group;
-use crate::progress::{Goal, State};
+use crate::progress::{Entered, Goal, State};
 
 /// A request's operation, if it has one on the same rank as `group`.
 #[inline(always)]
@@ -89,6 +89,9 @@ impl<'a, 'c, F: Fn(usize) -> Option<&'a Request>> Search<'c, F> {
         let Some((group, _)) = &first.pending else { return Ok(Some(start)) };
 
         let mut state = group.rank.enter(self.call)?;
+        if state.engine.steered {
+            return self.steered(&mut state, group, waits);
+        }
         // Requests that are done already must not keep the frames for the others waiting.
         state.pump();
         let (mut found, mut seen) = (None, None);
@@ -103,9 +106,24 @@ impl<'a, 'c, F: Fn(usize) -> Option<&'a Request>> Search<'c, F> {
             let ids = || self.starting_at(0).filter_map(|(_, request)| operation(request, group));
             state.block_on(self.call, ready, || Goal::Any(ids().collect()))?;
         } else {
-            state.advance(ready);
+            state.missed_poll = (!state.advance(ready)).then_some((*self.call, None));
         }
         Ok(found)
+    }
+
+    #[cold]
+    fn steered(
+        &self,
+        state: &mut Entered<'_>,
+        group: &Group,
+        waits: bool,
+    ) -> Result<Option<usize>> {
+        let mut requests = Vec::new();
+        for (index, request) in self.starting_at(0) {
+            let Some(id) = operation(request, group) else { return Ok(Some(index)) };
+            requests.push((index, id));
+        }
+        state.pick_request(self.call, requests, !waits)
     }
 
     fn noticed(&self, state: &mut State, group: &Group) -> Option<usize> {
