@@ -12,6 +12,7 @@ mod collectives;
 mod limits;
 mod messages;
 mod objects;
+mod other_launchers;
 mod progress;
 mod requests;
 mod scopes;

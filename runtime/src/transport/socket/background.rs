@@ -12,7 +12,7 @@ use mio::{Events, Interest, Poll, Token};
 use pcdp_protocol::{Address, Settings};
 
 use super::Directory;
-use super::alarm::{Alarm, NUDGED, SOCKET_READY, TICK};
+use super::alarm::{Alarm, NUDGED, SOCKET_READY};
 use super::listen::Listener;
 use super::switchboard::Switchboard;
 use crate::frame::Peer;
@@ -105,13 +105,9 @@ pub fn start(
 impl Background {
     fn run(&mut self) -> io::Result<()> {
         let mut events = Events::with_capacity(64);
-        let mut next_tick = None;
         loop {
-            let now = Instant::now();
-            next_tick = next_tick.or(self.alarm.is_ticking().then_some(now + TICK));
-            let deadline = next_tick.into_iter().chain(self.switchboard.deadline()).min();
-            match self.poll.poll(&mut events, deadline.map(|at| at.saturating_duration_since(now)))
-            {
+            let limit = self.switchboard.deadline().map(|at| at.duration_since(Instant::now()));
+            match self.poll.poll(&mut events, limit) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 outcome => outcome?,
             }
@@ -119,7 +115,7 @@ impl Background {
             for event in &events {
                 match event.token() {
                     NUDGED => {}
-                    SOCKET_READY => rings |= self.alarm.rings_for_socket(),
+                    SOCKET_READY => rings |= self.alarm.rings(),
                     token => match self.listeners.get(token.0) {
                         Some(listener) => self.switchboard.accept(listener)?,
                         None => self.switchboard.advance(token),
@@ -134,9 +130,7 @@ impl Background {
                     Order::Stop => return Ok(()),
                 }
             }
-            let now = Instant::now();
-            self.switchboard.retry(now);
-            rings |= next_tick.take_if(|at| *at <= now).is_some() && self.alarm.rings_for_tick();
+            self.switchboard.retry(Instant::now());
             if std::mem::take(&mut self.switchboard.has_news) || rings {
                 self.directory.wake();
             }

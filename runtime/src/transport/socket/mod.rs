@@ -13,7 +13,6 @@ mod tcp;
 mod tests;
 mod wire;
 
-use std::cell::Cell;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -54,13 +53,8 @@ pub struct Sockets {
     backlog: Vec<usize>,
     spares: Spares,
     polls: u64,
-    /// Whether the last thing that the caller did was a `poll` that found nothing.
-    idle: bool,
-    /// Whether the caller waits for TCP acknowledgements, which cause no event.
-    awaits_acknowledgement: Cell<bool>,
-    /// Whether the alarm has been set since the last `poll`, and whether to ring at once.
+    /// Whether the alarm has been set since the last `poll`.
     armed: bool,
-    watching: bool,
     alarm: Arc<Alarm>,
     news: Receiver<News>,
     contacts: Contacts,
@@ -87,10 +81,7 @@ impl Sockets {
             backlog: Vec::new(),
             spares: Spares::default(),
             polls: 0,
-            idle: true,
-            awaits_acknowledgement: Cell::new(false),
             armed: false,
-            watching: false,
             alarm,
             news,
             contacts: contacts.clone(),
@@ -108,7 +99,6 @@ impl Sockets {
         payload: &[u8],
         gather: bool,
     ) -> Option<usize> {
-        self.idle = false;
         let index = self.index_of.get(&to).copied().unwrap_or_else(|| {
             self.contacts.order(Order::Call(to));
             self.link_to(to)
@@ -150,28 +140,17 @@ impl Sockets {
                 moved |= self.receive(event.data() as usize, &mut deliver);
             }
         }
-        self.idle = !moved;
         moved
     }
 
     /// Asks for one [`Directory::wake`] when `poll` has something to do. False if it has now.
-    ///
-    /// After a `poll` that found nothing, the wake comes as soon as a socket is ready. Otherwise
-    /// the caller is busy and will probably be back sooner than a thread could wake, so the wake
-    /// comes after a millisecond, and arming costs no system call.
     pub fn arm(&mut self) -> bool {
         if !self.news.is_empty() {
             return false;
         }
         self.armed = true;
-        if !self.idle || self.awaits_acknowledgement.take() {
-            self.alarm.ring_soon();
-        }
-        if self.idle && !(self.watching && self.alarm.is_watching()) {
-            self.watching = true;
-            let watched = self.watch_backlog(EpollFlags::EPOLLIN | EpollFlags::EPOLLOUT);
-            self.report(watched.and_then(|()| self.alarm.watch()));
-        }
+        let watched = self.watch_backlog(EpollFlags::EPOLLIN | EpollFlags::EPOLLOUT);
+        self.report(watched.and_then(|()| self.alarm.watch()));
         true
     }
 
@@ -182,14 +161,9 @@ impl Sockets {
 
     /// The peers whose hosts do not yet have all that was put. Closing before then could lose it:
     /// a closed TCP socket answers anything that arrives with a reset, and stops sending.
+    /// No wake comes when a host confirms, so ask again after a time.
     pub fn undelivered(&self) -> Vec<Peer> {
-        let waiting = self.links.iter().filter(|link| {
-            let unacknowledged = link.is_unacknowledged();
-            if unacknowledged && !link.holds_output() {
-                self.awaits_acknowledgement.set(true);
-            }
-            unacknowledged || link.holds_output()
-        });
+        let waiting = self.links.iter().filter(|it| it.is_unacknowledged() || it.holds_output());
         waiting.map(|link| link.peer).collect()
     }
 
@@ -244,12 +218,8 @@ impl Sockets {
 
     fn disarm(&mut self) -> io::Result<()> {
         self.armed = false;
-        self.alarm.withdraw();
-        if std::mem::take(&mut self.watching) {
-            self.alarm.stop_watching()?;
-            self.watch_backlog(EpollFlags::EPOLLIN)?;
-        }
-        Ok(())
+        self.alarm.stop_watching()?;
+        self.watch_backlog(EpollFlags::EPOLLIN)
     }
 
     fn watch_backlog(&self, flags: EpollFlags) -> io::Result<()> {

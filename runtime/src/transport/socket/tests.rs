@@ -62,13 +62,16 @@ impl Rank {
         Self { sockets, wakes, received: Vec::new() }
     }
 
-    /// Polls, and sleeps if that found nothing, so that a lost wake fails the test.
-    fn step(&mut self) {
-        let moved = self.sockets.poll(|peer, header, payload| {
+    fn poll(&mut self) -> bool {
+        self.sockets.poll(|peer, header, payload| {
             assert!(payload.as_ptr().addr().is_multiple_of(8));
             self.received.push((peer, header.tag, payload.to_vec()));
-        });
-        if !moved && self.sockets.arm() {
+        })
+    }
+
+    /// Sleeps if a poll finds nothing, so that a lost wake fails the test.
+    fn step(&mut self) {
+        if !self.poll() && self.sockets.arm() {
             self.wakes.recv_timeout(PATIENCE).unwrap().unwrap();
         }
     }
@@ -97,8 +100,12 @@ impl Rank {
     }
 
     fn deliver(&mut self) {
-        while !self.sockets.undelivered().is_empty() {
+        while self.sockets.holds_output() {
             self.step();
+        }
+        while !self.sockets.undelivered().is_empty() {
+            self.poll();
+            thread::sleep(Duration::from_millis(1));
         }
     }
 
@@ -194,7 +201,7 @@ fn output_to_a_peer_that_does_not_read_is_bounded_and_resumes() {
 fn gathered_frames_leave_although_the_sender_only_arms() {
     let ([mut a, mut b], _) = job(Transport::Tcp);
     greet(&mut a, &mut b);
-    a.sockets.poll(|_, _, _| {});
+    a.poll();
     a.put(1, 2, b"first", true).unwrap();
     assert!(!a.sockets.holds_output());
     a.put(1, 2, b"second", true).unwrap();
@@ -202,7 +209,7 @@ fn gathered_frames_leave_although_the_sender_only_arms() {
     a.wakes.try_iter().for_each(drop);
     assert!(a.sockets.arm());
     a.wakes.recv_timeout(PATIENCE).unwrap().unwrap();
-    assert!(a.sockets.poll(|_, _, _| {}));
+    assert!(a.poll());
     b.receive_through(2, 2);
 }
 
@@ -263,8 +270,8 @@ fn addresses_that_lead_elsewhere_are_skipped() {
     ];
     book.lock().unwrap()[1] = Some(Address { unix: None, tcp });
     greet(&mut a, &mut b);
-    assert!(!wrong_rank.sockets.poll(|_, _, _| {}));
-    assert!(!wrong_job.sockets.poll(|_, _, _| {}));
+    assert!(!wrong_rank.poll());
+    assert!(!wrong_job.poll());
 }
 
 #[test]
