@@ -35,7 +35,7 @@ fn cured(world: &Comm) -> Result<()> {
 
 fn work(world: &Comm) -> Result<()> {
     if world.rank() == 2 {
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(Duration::from_millis(250));
     }
     world.send(&(world.rank() as u64), 0, 0)
 }

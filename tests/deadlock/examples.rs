@@ -37,5 +37,5 @@ fn exploration_finds_the_wildcard_race_until_it_is_cured() {
 #[test]
 fn a_job_of_one_checks_itself_with_no_launcher() {
     let outcome = run(&mut std::process::Command::new(example("deadlock_ring")));
-    assert_ne!(outcome.says("cycle: rank 0 waits for itself").status, 0);
+    outcome.exits(DEADLOCK).says("cycle: rank 0 waits for itself");
 }

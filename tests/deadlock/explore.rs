@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pcdp::testing::Job;
-use pcdp::{ANY, Comm, Error, Result};
+use pcdp::{ANY, Comm, Error, Result, Threading};
 use pcdp_test_support::{self as launcher, Outcome, TRANSPORTS};
 
 use crate::{DEADLOCK, THREADING, count_ranks};
@@ -121,6 +121,18 @@ fn a_failed_assertion_is_found_and_replayed() {
     assert!(failure.to_string().contains("an unlucky order"), "{failure}");
     assert!(failure.to_string().contains(&format!(".replay({:?})", failure.schedule)));
     assert_eq!(Job::new(4).replay(&failure.schedule).run(manager).unwrap()[0], [2, 3, 1]);
+}
+
+#[test]
+fn a_rank_with_threads_is_refused_here_and_explored_by_the_launcher() {
+    let in_a_thread = |world: Comm| {
+        let shared = world.share()?;
+        std::thread::spawn(move || manager(Comm::clone(&shared))).join().unwrap().map(drop)
+    };
+    let failure = Job::new(3).threading(Threading::Multiple).explore(in_a_thread).unwrap_err();
+    assert!(failure.to_string().contains("use pcdprun --explore"), "{failure}");
+    let rank = || Ok(in_a_thread(pcdp::init_with(Threading::Multiple)?)?);
+    launcher::Job::new(3).flags(["--explore"]).run(rank).success().says("4 runs covered every");
 }
 
 #[test]

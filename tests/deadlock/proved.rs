@@ -54,6 +54,28 @@ fn eager_sends_deadlock_only_when_large_or_strict() {
 }
 
 #[test]
+fn a_deadlock_caused_by_the_buffer_limit_says_so() {
+    let outcome = Job::new(2).flags(["--buffer-limit", "65536"]).run(|| {
+        let world = pcdp::init()?;
+        loop {
+            world.send_eager(&[0_u8; 4096], 1 - world.rank(), 0)?;
+        }
+    });
+    outcome.exits(DEADLOCK).says("buffer for unmatched messages (65536 bytes) is full");
+}
+
+#[test]
+fn a_probe_and_a_scope_are_reported_like_any_other_wait() {
+    reports(2, &["probe(from 1, tag 1) at ", "irecv(from 0, tag 2) at "], |world| {
+        if world.rank() == 0 {
+            return world.probe(1, 1).map(drop);
+        }
+        let mut byte = 0_u8;
+        world.scope(|scope| scope.irecv(&mut byte, 0, 2).map(drop))
+    });
+}
+
+#[test]
 fn a_long_cycle_is_folded_to_fit_a_screen() {
     let outcome = Job::new(64).run(|| {
         let world = pcdp::init()?;

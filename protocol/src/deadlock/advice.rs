@@ -22,8 +22,8 @@ const ALL_SEND: &str = "each rank sends before it receives, and the send waits f
     Use sendrecv, or start the receive first with irecv, or let one rank receive first.";
 const ALL_RECEIVE: &str = "each rank waits to receive before it sends. Let one rank send first, or \
     use\nsendrecv, or take what the ranks share in the same order everywhere.";
-const REORDER: &str = "reorder the calls on one rank of the cycle, or start them all with isend \
-    and irecv\nand wait for them together.";
+const REORDER: &str = "reorder the calls on one rank of the cycle, or start them with isend and \
+    irecv\nand wait for them together. Take what ranks share in the same order everywhere.";
 
 /// The end of a report.
 pub struct Advice {

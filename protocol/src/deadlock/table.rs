@@ -94,7 +94,8 @@ impl Row {
                 self.argument(&format!("{}(to ", wait.name), to);
                 self.argument(", tag ", Some(number(*tag)));
                 self.argument(", ", Some(Argument::Number(*bytes)));
-                self.say(&format!(" bytes{})", on(&wait.comm)));
+                let unit = if *bytes == 1 { "byte" } else { "bytes" };
+                self.say(&format!(" {unit}{})", on(&wait.comm)));
             }
             Operation::Collective(call) => self.say(&(call.description.clone() + &on(&wait.comm))),
         }

@@ -16,13 +16,15 @@ pub use self::audit::Audit;
 use self::member::{Member, behind};
 use crate::deadlock::graph::{Node, stranded};
 use crate::deadlock::{Standing, table};
-use crate::{Deadlock, FromRank, ScheduleError, Snapshot, Steering, ToRank};
+use crate::{Deadlock, Farewell, FromRank, ScheduleError, Snapshot, Steering, ToRank};
 
 /// The least time between two analyses, while some rank is running.
 const LOOK_INTERVAL: Duration = Duration::from_millis(10);
 
-/// How long the report of a partial deadlock waits for more ranks to be caught in it.
-const PATIENCE: Duration = Duration::from_millis(60);
+/// How long the report of a partial deadlock waits for more ranks to be caught in it. A larger
+/// job takes longer to start and to settle, so it waits this long a rank, within the bounds.
+const PATIENCE_PER_RANK: Duration = Duration::from_millis(6);
+const PATIENCE_RANKS: (usize, usize) = (10, 100);
 
 /// What the driver of a [`Monitor`] must do next.
 #[derive(Debug, PartialEq)]
@@ -66,7 +68,7 @@ impl Monitor {
         Self {
             members: std::iter::repeat_with(Member::default).take(size).collect(),
             steering,
-            patience: PATIENCE,
+            patience: PATIENCE_PER_RANK * size.clamp(PATIENCE_RANKS.0, PATIENCE_RANKS.1) as u32,
             query: 0,
             uncounted_exit: None,
             news: false,
@@ -260,7 +262,7 @@ impl Monitor {
         Audit::of(&self.farewells())
     }
 
-    fn farewells(&self) -> Vec<Option<&crate::Farewell>> {
+    fn farewells(&self) -> Vec<Option<&Farewell>> {
         self.members.iter().map(|it| it.farewell.as_ref()).collect()
     }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pcdp_protocol::{DEADLOCK_STATUS, Deadlock, FromRank, Settings};
+use pcdp_protocol::{Audit, DEADLOCK_STATUS, Deadlock, FromRank, Settings};
 
 use crate::frame::Peer;
 use crate::os::fence::Fences;
@@ -23,6 +23,12 @@ impl Overseer for Alone {
                 (status, format!("rank 0 called abort({status}) at {place}"))
             }
             FromRank::Broken(reason) => (1, reason),
+            FromRank::Goodbye(farewell) => {
+                for finding in Audit::of(&[Some(&farewell)]).findings() {
+                    let _ = writeln!(io::stderr(), "pcdprun: {finding}");
+                }
+                return;
+            }
             _ => return,
         };
         let _ = writeln!(io::stderr(), "pcdprun: {}", report.trim_end());
