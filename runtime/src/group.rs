@@ -1,10 +1,11 @@
 //! A communicator as one of its ranks holds it, and the rank's stay in its job.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::call::Call;
+use crate::collective::Placement;
 use crate::engine::Name;
 use crate::error::{Error, Result};
 use crate::frame::Peer;
@@ -12,11 +13,15 @@ use crate::members::Members;
 use crate::progress::Rank;
 
 /// Held by every communicator. The rank leaves its job when the last lets go.
-struct Stay(Arc<Rank>);
+struct Stay {
+    rank: Arc<Rank>,
+    /// How many contexts the rank has proposed.
+    contexts: AtomicU64,
+}
 
 impl Drop for Stay {
     fn drop(&mut self) {
-        self.0.finish();
+        self.rank.finish();
     }
 }
 
@@ -32,6 +37,8 @@ pub struct Group {
     pub me: usize,
     /// How many they are.
     pub size: usize,
+    /// Where they run.
+    pub placement: Arc<Placement>,
     /// How many collectives have started. Changed only under the rank's lock.
     sequence: AtomicU32,
     stay: Arc<Stay>,
@@ -41,7 +48,8 @@ impl Group {
     /// All the ranks of the job.
     pub fn world(rank: Arc<Rank>) -> Arc<Self> {
         let members = Members::First(rank.settings.hosts.len());
-        Self::new(Arc::new(Stay(rank)), 0, Arc::new(members), Name::Given("world".into()))
+        let stay = Stay { rank, contexts: 0.into() };
+        Self::new(Arc::new(stay), 0, Arc::new(members), Name::Given("world".into()))
     }
 
     /// Another communicator of this rank's, which must be one of `members`.
@@ -50,10 +58,17 @@ impl Group {
     }
 
     fn new(stay: Arc<Stay>, context: u64, members: Arc<Members>, name: Name) -> Arc<Self> {
-        let rank = stay.0.clone();
+        let rank = stay.rank.clone();
         rank.step().engine.records.communicators.insert(context, (name, members.clone()));
         let (me, size) = (members.rank(rank.me).expect("it is a member"), members.len());
-        Arc::new(Self { rank, context, members, me, size, sequence: 0.into(), stay })
+        let placement = Placement::new(&rank, &members).into();
+        Arc::new(Self { rank, context, members, me, size, placement, sequence: 0.into(), stay })
+    }
+
+    /// A context that no rank of the job has proposed before: a count, above this rank's number.
+    pub fn fresh_context(&self) -> u64 {
+        let count = self.stay.contexts.fetch_add(1, Relaxed) + 1;
+        2 * (count * self.rank.settings.hosts.len() as u64 + u64::from(self.rank.me.0))
     }
 
     /// The number of the collective that starts now. Only under the rank's lock.

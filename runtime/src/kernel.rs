@@ -27,6 +27,23 @@ impl<'a> Operand<'a> {
             Self::Bytes(bytes) => bytes,
         }
     }
+
+    /// The operand for a part of the output.
+    #[inline(always)]
+    pub(crate) fn part(self, range: std::ops::Range<usize>) -> Self {
+        match self {
+            Self::Output => self,
+            Self::Bytes(bytes) => Self::Bytes(&bytes[range]),
+        }
+    }
+
+    /// Makes `output` hold the operand.
+    #[inline(always)]
+    pub(crate) fn copy_to(self, output: &mut [u8]) {
+        if let Self::Bytes(bytes) = self {
+            crate::memory::copy(output, bytes);
+        }
+    }
 }
 
 /// Combines two arrays value by value. It is the library's own code, so it may run under the lock.

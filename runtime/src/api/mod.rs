@@ -15,6 +15,8 @@ mod waiting;
 pub use addressing::{ANY, Any, NOBODY, Source, Status, Tag};
 pub use comm::{Comm, init, init_with};
 pub use element::{Buffer, Data, Element, Item};
+#[cfg(test)]
+pub(crate) use operators::Closure;
 pub use operators::*;
 pub use request::Request;
 pub use scope::{Lent, Scope, ScopedRequest};

@@ -7,11 +7,11 @@ use crate::error::Result;
 use crate::kernel::Operand;
 
 /// Combines all ranks' `input` into every rank's `output`.
-pub async fn allreduce<R: Reduce + ?Sized>(
+pub async fn allreduce(
     team: &Team<'_>,
     input: Operand<'_>,
     output: &mut [u8],
-    operator: &R,
+    operator: &dyn Reduce,
 ) -> Result<()> {
     let (me, tree) = (team.me, Tree::over(team.size));
     let mut own = input;
@@ -28,13 +28,20 @@ pub async fn allreduce<R: Reduce + ?Sized>(
     }
     for level in 0..tree.leaves.ilog2() {
         let partner = tree.first_of(tree.leaf_of(me) ^ 1 << level);
-        team.send_copy(own.or(output), partner);
+        let send = match own {
+            Operand::Bytes(input) => Some(team.send(input, partner)),
+            Operand::Output => {
+                team.send_copy(output, partner);
+                None
+            }
+        };
         team.receive_and_combine(output, own, partner, operator).await?;
+        if let Some(send) = send {
+            send.await?;
+        }
         own = Operand::Output;
     }
-    if let Operand::Bytes(input) = own {
-        output.copy_from_slice(input);
-    }
+    own.copy_to(output);
     match tree.twin_of(me) {
         Some(twin) => team.send(output, twin).await,
         None => Ok(()),

@@ -5,11 +5,10 @@ use crate::error::Result;
 
 /// Returns once every rank has called it.
 pub async fn barrier(team: &Team<'_>) -> Result<()> {
-    let (me, size) = (team.me, team.size);
     let mut distance = 1;
-    while distance < size {
-        team.send_copy(&[], (me + distance) % size);
-        team.receive(&mut [], (me + size - distance) % size).await?;
+    while distance < team.size {
+        team.send_copy(&[], team.ahead(distance));
+        team.receive(&mut [], team.behind(distance)).await?;
         distance *= 2;
     }
     Ok(())

@@ -1,17 +1,38 @@
 //! The collective algorithms, on bytes. Each is an `async fn` over a [`Team`]'s sends and
 //! receives, so blocking and non-blocking calls run the same code. None relies on buffering.
+//!
+//! `table` chooses among them, and `dispatch` runs its choice.
 
+mod allgather_doubling;
+mod allgather_ring;
 mod allreduce_doubling;
+mod allreduce_halving;
+mod alltoall_bruck;
+mod alltoall_pairwise;
 mod barrier_dissemination;
 mod bcast_binomial;
+mod bcast_chain;
+mod blocks;
+mod by_host;
+mod direct;
+mod dispatch;
+mod gather_binomial;
 mod operator;
+mod placement;
+mod reduce_sliced;
 mod reduce_tree;
+mod scan_sweeps;
+mod scratch;
+mod table;
 mod team;
+#[cfg(test)]
+mod tests;
 mod tree;
 
-pub use allreduce_doubling::allreduce;
-pub use barrier_dissemination::barrier;
-pub use bcast_binomial::bcast;
+pub use bcast_binomial::bcast as bcast_binomial;
+pub use blocks::{Blocks, packed};
+pub use dispatch::*;
 pub use operator::{Builtin, Reduce};
-pub use reduce_tree::reduce;
+pub use placement::Placement;
+pub use scan_sweeps::{exscan, scan};
 pub use team::Team;

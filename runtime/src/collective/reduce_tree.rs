@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::scratch::Scratch;
 use super::tree::Tree;
 use super::{Reduce, Team};
 use crate::error::Result;
@@ -11,11 +12,11 @@ use crate::kernel::Operand;
 
 /// Combines all ranks' `input` into the root's `output`. Only the root's input may be its output,
 /// and the other ranks' output is not used.
-pub async fn reduce<R: Reduce + ?Sized>(
+pub async fn reduce(
     team: &Team<'_>,
     input: Operand<'_>,
     output: &mut [u8],
-    operator: &R,
+    operator: &dyn Reduce,
     root: usize,
 ) -> Result<()> {
     let (me, tree) = (team.me, Tree::over(team.size));
@@ -27,21 +28,30 @@ pub async fn reduce<R: Reduce + ?Sized>(
         (holder(tree.ranks_under(leaf ^ width, width)), holder(tree.ranks_under(leaf, 2 * width)))
     });
 
-    let (mut own, mut scratch) = (input, Vec::new());
+    let (mut own, mut scratch) = (input, Scratch::default());
     for (other, keeper) in pair.into_iter().chain(upper) {
         if keeper != me {
             let partial = if let Operand::Bytes(input) = own { input } else { &scratch };
             return team.send(partial, other).await;
         }
         if let (Operand::Bytes(input), true) = (own, me != root) {
-            scratch = vec![0; input.len()];
+            scratch = Scratch::new(input.len());
         }
         let partial = if me == root { &mut *output } else { &mut scratch };
         team.receive_and_combine(partial, own, other, operator).await?;
         own = Operand::Output;
     }
-    if let Operand::Bytes(input) = own {
-        output.copy_from_slice(input);
-    }
+    own.copy_to(output);
     Ok(())
+}
+
+/// Reduces to rank 0 and broadcasts: the fewest messages and copies that an allreduce can take.
+pub async fn allreduce(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    operator: &dyn Reduce,
+) -> Result<()> {
+    super::reduce(team, input, output, operator, 0).await?;
+    super::bcast(team, output, 0).await
 }

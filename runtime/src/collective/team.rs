@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use super::Reduce;
+use super::scratch::Scratch;
+use super::{Placement, Reduce};
 use crate::call::Call;
 use crate::engine::{Address, Fold, Key, Landing, OpId, Round, SendMode};
 use crate::error::Result;
@@ -25,6 +26,8 @@ pub struct Team<'a> {
     pub me: usize,
     /// How many take part.
     pub size: usize,
+    /// Where they run.
+    pub placement: &'a Placement,
     /// The program's call.
     pub call: &'a Call,
     /// What its messages are stamped with.
@@ -98,17 +101,75 @@ impl Team<'_> {
         self.start_receive(Landing::Buffer(unsafe { Writable::new(buffer) }, 1), from)
     }
 
+    /// As [`receive`](Self::receive), and awaiting it gives the buffer back.
+    pub fn receive_to_use<'t>(
+        &'t self,
+        buffer: &'t mut [u8],
+        from: usize,
+    ) -> impl Future<Output = Result<&'t [u8]>> {
+        let mut buffer = std::ptr::NonNull::from(buffer);
+        // SAFETY: this is the borrow that was given, and it is used again only after the transfer.
+        let transfer = self.receive(unsafe { buffer.as_mut() }, from);
+        // SAFETY: as above.
+        async move { transfer.await.map(|()| unsafe { buffer.as_ref() }) }
+    }
+
+    /// Sends and receives at once.
+    #[inline]
+    pub async fn exchange(
+        &self,
+        data: &[u8],
+        to: usize,
+        buffer: &mut [u8],
+        from: usize,
+    ) -> Result<()> {
+        let send = self.send(data, to);
+        self.receive(buffer, from).await?;
+        send.await
+    }
+
+    /// The rank so many places after this one, round a ring. `distance` is at most the size.
+    #[inline(always)]
+    pub fn ahead(&self, distance: usize) -> usize {
+        let rank = self.me + distance;
+        if rank < self.size { rank } else { rank - self.size }
+    }
+
+    /// The rank so many places before this one.
+    #[inline(always)]
+    pub fn behind(&self, distance: usize) -> usize {
+        self.ahead(self.size - distance)
+    }
+
+    /// The other ranks, from the next one on, so that not all turn to the same rank first.
+    #[inline(always)]
+    pub fn others(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        (self.me + 1..self.size).chain(0..self.me)
+    }
+
     /// Receives a partial result and combines it with `own` into `output`. The operand from the
     /// lower rank goes on the left.
     #[inline]
-    pub async fn receive_and_combine<R: Reduce + ?Sized>(
+    pub fn receive_and_combine(
         &self,
         output: &mut [u8],
         own: Operand<'_>,
         from: usize,
-        operator: &R,
+        operator: &dyn Reduce,
+    ) -> impl Future<Output = Result<()>> {
+        self.receive_beside(output, own, from, from < self.me, operator)
+    }
+
+    /// The same, where `own` stands for other ranks than this one.
+    #[inline]
+    pub async fn receive_beside(
+        &self,
+        output: &mut [u8],
+        own: Operand<'_>,
+        from: usize,
+        from_left: bool,
+        operator: &dyn Reduce,
     ) -> Result<()> {
-        let from_left = from < self.me;
         if let Some(kernel) = operator.kernel() {
             // SAFETY: the transfer ends or is dropped inside this function, which borrows both.
             let (output, own) = unsafe {
@@ -122,13 +183,29 @@ impl Team<'_> {
                 .start_receive(Landing::Fold(Fold { output, own, from_left, kernel }), from)
                 .await;
         }
-        let mut scratch = vec![0; output.len()];
+        let mut scratch = Scratch::new(output.len());
         self.receive(&mut scratch, from).await?;
         let theirs = Operand::Bytes(&scratch);
         let (left, right) = if from_left { (theirs, own) } else { (own, theirs) };
         operator.apply(output, left, right);
         Ok(())
     }
+}
+
+impl Transfer<'_> {
+    /// Whether there is anything to await.
+    #[inline]
+    pub fn is_pending(&self) -> bool {
+        self.id.is_some()
+    }
+}
+
+/// Awaits them all.
+pub async fn finish(transfers: Vec<Transfer<'_>>) -> Result<()> {
+    for transfer in transfers {
+        transfer.await?;
+    }
+    Ok(())
 }
 
 impl Future for Transfer<'_> {

@@ -19,7 +19,7 @@ mod wire;
 pub use check::TypesMatch;
 pub use describe::{FEW, Name, Round};
 pub use gate::narrow;
-pub use label::Purpose;
+pub use label::{Purpose, digest};
 pub use operation::{Envelope, OpId};
 use pcdp_protocol::{Settings, codec};
 pub use queue::Key;

@@ -77,6 +77,8 @@ pub struct Rank {
     pub settings: Settings,
     /// Which threads may call.
     pub threading: Threading,
+    /// Whether its host has more ranks than cores. Collectives need all ranks there to agree.
+    pub crowded: bool,
     /// Whom it reports to.
     pub overseer: Arc<dyn Overseer>,
     door: Shared<Door>,
@@ -205,6 +207,7 @@ impl Rank {
             me,
             settings,
             threading,
+            crowded,
             overseer,
             door,
             fences,

@@ -1,10 +1,13 @@
 //! Starting a collective, in the caller's thread or in the background.
+#![allow(unsafe_code)]
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
-use super::{Call, ElementType, Operand, Raw, Reduce, Request, Storage};
+use super::{Blocks, Call, Collective, ElementType, Operand, Raw, Reduce, Request, Storage};
 use crate::Result;
-use crate::collective::{self, Team};
+use crate::collective::{self, Placement, Team};
 use crate::engine::{OpId, Purpose, Round, Stamp, collective_context};
 use crate::members::Members;
 use crate::progress::Rank;
@@ -40,12 +43,26 @@ impl Terms {
     pub const fn operator(self, operator: &'static str) -> Self {
         Self { purpose: Purpose { operator, ..self.purpose }, ..self }
     }
+
+    /// A non-blocking collective matches only its like, since the two may take different ways.
+    fn in_background(self) -> Self {
+        #[rustfmt::skip]
+        const NAMES: [&str; 15] = [
+            "ibarrier", "ibcast", "ireduce", "iallreduce", "ireduce_scatter", "iscan", "iexscan",
+            "igather", "igatherv", "iscatter", "iscatterv", "iallgather", "iallgatherv",
+            "ialltoall", "ialltoallv",
+        ];
+        let name = NAMES.into_iter().find(|name| name[1..] == *self.purpose.operation);
+        let operation = name.expect("every collective has a non-blocking name");
+        Self { purpose: Purpose { operation, ..self.purpose }, ..self }
+    }
 }
 
 /// What a collective that runs in the background owns, to make its [`Team`] from.
 pub(crate) struct Background {
     rank: Arc<Rank>,
     members: Arc<Members>,
+    placement: Arc<Placement>,
     me: usize,
     call: Call,
     round: Round,
@@ -54,8 +71,24 @@ pub(crate) struct Background {
 
 impl Background {
     pub fn team(&self) -> Team<'_> {
-        let Self { rank, members, me, call, round, task } = self;
-        Team { rank, members, me: *me, size: members.len(), call, round: *round, task: Some(*task) }
+        let Self { ref rank, ref members, ref placement, me, ref call, round, task } = *self;
+        Team { rank, members, me, size: members.len(), placement, call, round, task: Some(task) }
+    }
+}
+
+/// A future that the caller of [`Raw::start`] has vouched for.
+struct AnyThread<F>(F);
+
+// SAFETY: of all that a collective holds, only its operator may be tied to a thread, and `start`
+// asks for one that is not.
+unsafe impl<F> Send for AnyThread<F> {}
+
+impl<F: Future> Future for AnyThread<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        // SAFETY: the field is never moved out.
+        unsafe { self.map_unchecked_mut(|this| &mut this.0) }.poll(context)
     }
 }
 
@@ -76,7 +109,8 @@ impl Raw<'_> {
         };
         state.engine.records.note(round);
         let (rank, members, call) = (&*group.rank, &*group.members, &self.call);
-        Ok(Team { rank, members, me: group.me, size: group.size, call, round, task: None })
+        let (me, size, placement) = (group.me, group.size, &*group.placement);
+        Ok(Team { rank, members, me, size, placement, call, round, task: None })
     }
 
     /// Starts a non-blocking collective. Its request gives back the storage that it ends with.
@@ -91,40 +125,67 @@ impl Raw<'_> {
         let (group, call, round) = (self.group, self.call, self.team(terms)?.round);
         let task = group.rank.step().engine.start_task(&round);
         let (rank, members) = (group.rank.clone(), group.members.clone());
-        let body = Box::pin(body(Background { rank, members, me: group.me, call, round, task }));
+        let (me, placement) = (group.me, group.placement.clone());
+        let body = Box::pin(body(Background { rank, members, placement, me, call, round, task }));
         let mut state = group.rank.resume();
         state.tasks.add(task, call, body);
         state.run_tasks();
         Ok(Request::pending(group, task))
     }
 
-    fn same_size(&self, element: &ElementType, input: Operand<'_>, output: &[u8]) -> Result<()> {
-        let (given, room) = (input.or(output).len(), output.len());
-        if given == room {
-            return Ok(());
-        }
-        let (given, room, name) = (given / element.size(), room / element.size(), element.name());
-        let cause = format_args!("the input has {given} {name}, but the output has {room}");
-        Err(self.group.invalid(&self.call, cause))
+    /// Runs a collective on elements of this type.
+    pub fn collective(
+        &self,
+        collective: Collective<'_>,
+        element: &'static ElementType,
+    ) -> Result<()> {
+        let team = self.team(collective.terms(self, element)?)?;
+        team.run(collective.run(&team))
     }
 
-    /// Returns once every rank has called it.
-    pub fn barrier(&self) -> Result<()> {
-        let team = self.team(Terms::of("barrier"))?;
-        team.run(collective::barrier(&team))
+    /// Starts a collective, which goes on while the program computes. It keeps `owned`, which may
+    /// hold its buffers, and its request gives that back.
+    ///
+    /// # Safety
+    /// Until the request is done or the rank has finished, all that `collective` borrows must stay
+    /// in place and be used by nothing else. Dropping the request does not end that loan. The
+    /// operator must be fit to call from any thread.
+    pub unsafe fn start(
+        &self,
+        collective: Collective<'_>,
+        element: &'static ElementType,
+        owned: Storage,
+    ) -> Result<Request> {
+        let terms = collective.terms(self, element)?.in_background();
+        // SAFETY: the caller's promise stands in for the lifetime.
+        let collective =
+            unsafe { std::mem::transmute::<Collective<'_>, Collective<'static>>(collective) };
+        self.in_background(terms, |background| {
+            AnyThread(async move {
+                collective.run(&background.team()).await?;
+                Ok(owned)
+            })
+        })
     }
 
     /// Starts a barrier.
     pub fn ibarrier(&self) -> Result<Request> {
-        self.in_background(Terms::of("ibarrier"), async |background| {
-            collective::barrier(&background.team()).await?;
-            Ok(Storage::default())
-        })
+        // SAFETY: it borrows nothing.
+        unsafe { self.start(Collective::Barrier, ElementType::NOTHING, Storage::default()) }
+    }
+}
+
+/// The commonest collectives, which these reach in fewer instructions than [`Raw::collective`].
+impl Raw<'_> {
+    /// Runs a [`Collective::Barrier`].
+    pub fn barrier(&self) -> Result<()> {
+        let team = self.team(Collective::Barrier.terms(self, ElementType::NOTHING)?)?;
+        team.run(collective::barrier(&team))
     }
 
-    /// Gives every rank the root's `data`.
+    /// Runs a [`Collective::Bcast`].
     pub fn bcast(&self, data: &mut [u8], element: &'static ElementType, root: usize) -> Result<()> {
-        let team = self.team(Terms::of("bcast").data(element, Some(data.len())).root(root))?;
+        let team = self.team(Collective::Bcast { data, root }.terms(self, element)?)?;
         team.run(collective::bcast(&team, data, root))
     }
 
@@ -144,8 +205,7 @@ impl Raw<'_> {
         })
     }
 
-    /// Combines all ranks' `input` into the root's `output`. The other ranks' output is read if
-    /// it is their input, and otherwise not used.
+    /// Runs a [`Collective::Reduce`].
     pub fn reduce(
         &self,
         input: Operand<'_>,
@@ -154,18 +214,12 @@ impl Raw<'_> {
         operator: &dyn Reduce,
         root: usize,
     ) -> Result<()> {
-        let terms = Terms::of("reduce").data(element, Some(input.or(output).len()));
-        let (input, output) = match input {
-            _ if self.group.me == root => {
-                (self.same_size(element, input, output).map(|()| input)?, output)
-            }
-            input => (Operand::Bytes(input.or(output)), &mut [][..]),
-        };
-        let team = self.team(terms.operator(operator.name()).root(root))?;
+        let terms = Collective::Reduce { input, output, operator, root }.terms(self, element)?;
+        let team = self.team(terms)?;
         team.run(collective::reduce(&team, input, output, operator, root))
     }
 
-    /// Combines all ranks' `input` into every rank's `output`.
+    /// Runs a [`Collective::Allreduce`].
     pub fn allreduce(
         &self,
         input: Operand<'_>,
@@ -173,9 +227,34 @@ impl Raw<'_> {
         element: &'static ElementType,
         operator: &dyn Reduce,
     ) -> Result<()> {
-        self.same_size(element, input, output)?;
-        let terms = Terms::of("allreduce").data(element, Some(output.len()));
-        let team = self.team(terms.operator(operator.name()))?;
+        let terms = Collective::Allreduce { input, output, operator }.terms(self, element)?;
+        let team = self.team(terms)?;
         team.run(collective::allreduce(&team, input, output, operator))
+    }
+
+    /// Runs a [`Collective::Allgather`].
+    pub fn allgather(
+        &self,
+        input: Operand<'_>,
+        output: &mut [u8],
+        blocks: Blocks<'_>,
+        element: &'static ElementType,
+    ) -> Result<()> {
+        let team =
+            self.team(Collective::Allgather { input, output, blocks }.terms(self, element)?)?;
+        team.run(collective::allgather(&team, input, output, blocks))
+    }
+
+    /// Runs a [`Collective::Alltoall`].
+    pub fn alltoall(
+        &self,
+        input: Option<(&[u8], Blocks<'_>)>,
+        output: &mut [u8],
+        blocks: Blocks<'_>,
+        element: &'static ElementType,
+    ) -> Result<()> {
+        let team =
+            self.team(Collective::Alltoall { input, output, blocks }.terms(self, element)?)?;
+        team.run(collective::alltoall(&team, input, output, blocks))
     }
 }

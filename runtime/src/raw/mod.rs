@@ -3,19 +3,23 @@
 //! Every method is made on behalf of a [`Call`], which errors and reports name. A message's type
 //! is an [`ElementType`], whose name goes to each peer once.
 
+mod arguments;
+mod collective;
 mod collectives;
+mod communicators;
 mod point_to_point;
 mod request;
 mod waiting;
 
 use std::sync::Arc;
 
+pub use collective::Collective;
 pub use point_to_point::{Inbound, Matched, Outbound};
 pub use request::Request;
 pub use waiting::{await_all, await_any, test_any};
 
 pub use crate::call::{Call, ElementType, Site};
-pub use crate::collective::{Builtin, Reduce};
+pub use crate::collective::{Blocks, Builtin, Reduce, packed};
 use crate::engine::{Envelope, Name};
 pub use crate::engine::{SendMode, TypesMatch};
 use crate::group::Group;

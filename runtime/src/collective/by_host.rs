@@ -1,0 +1,75 @@
+//! Collectives in two levels, so that only one rank of each host uses the network: among a host's
+//! ranks, among the hosts' leaders, and back. Each level chooses its own algorithm.
+
+use std::ops::Range;
+
+use super::placement::{Hosts, Levels};
+use super::{Blocks, Reduce, Team, gather_binomial};
+use crate::error::Result;
+use crate::kernel::Operand;
+
+/// Returns once every rank has called it.
+pub async fn barrier(team: &Team<'_>, hosts: &Hosts) -> Result<()> {
+    let local = hosts.by_host.local.team(team);
+    gather_binomial::gather(&local, Operand::Bytes(&[]), &mut [], 0, 0).await?;
+    if let Some(leaders) = &hosts.by_host.leaders {
+        super::barrier(&leaders.team(team)).await?;
+    }
+    gather_binomial::scatter(&local, &[], 0, None, 0).await
+}
+
+/// Gives every rank the root's `data`.
+pub async fn bcast(team: &Team<'_>, hosts: &Hosts, data: &mut [u8], root: usize) -> Result<()> {
+    let local = hosts.by_host.local.team(team);
+    let local_root = team.members.peer(root).and_then(|root| local.members.rank(root)).unwrap_or(0);
+    // A root that leads no host must first give the data to its leader.
+    if local_root != 0 {
+        super::bcast(&local, data, local_root).await?;
+    }
+    if let Some(leaders) = &hosts.by_host.leaders {
+        super::bcast(&leaders.team(team), data, hosts.leader_of[root]).await?;
+    }
+    if local_root == 0 { super::bcast(&local, data, 0).await } else { Ok(()) }
+}
+
+/// Combines all ranks' `input` into every rank's `output`. The parts are subtrees of one width, so
+/// the two levels together are the one tree.
+pub async fn allreduce(
+    team: &Team<'_>,
+    subtrees: &Levels,
+    input: Operand<'_>,
+    output: &mut [u8],
+    operator: &dyn Reduce,
+) -> Result<()> {
+    let local = subtrees.local.team(team);
+    super::reduce(&local, input, output, operator, 0).await?;
+    if let Some(leaders) = &subtrees.leaders {
+        super::allreduce(&leaders.team(team), Operand::Output, output, operator).await?;
+    }
+    super::bcast(&local, output, 0).await
+}
+
+/// As [`allgather`](super::allgather), for equal blocks and hosts that each hold a run of ranks.
+pub async fn allgather(
+    team: &Team<'_>,
+    hosts: &Levels,
+    runs: &[Range<usize>],
+    input: Operand<'_>,
+    output: &mut [u8],
+    block: usize,
+) -> Result<()> {
+    let (local, blocks) = (hosts.local.team(team), Blocks::Equal(block));
+    match &hosts.leaders {
+        None => {
+            let own = Operand::Bytes(input.or(&output[blocks.of(team.me)]));
+            super::gather(&local, own, &mut [], blocks, 0).await?;
+        }
+        Some(leaders) => {
+            let leaders = leaders.team(team);
+            let spans: Vec<_> = runs.iter().map(|ranks| blocks.span(ranks.clone())).collect();
+            super::gather(&local, input, &mut output[spans[leaders.me].clone()], blocks, 0).await?;
+            super::allgather(&leaders, Operand::Output, output, Blocks::Ranges(&spans)).await?;
+        }
+    }
+    super::bcast(&local, output, 0).await
+}

@@ -1,0 +1,170 @@
+//! Each collective, by the algorithm that the table chooses. Arguments have been checked.
+//!
+//! Algorithms for large data or many hosts are boxed, which keeps the others' futures small.
+
+use super::scratch::Scratch;
+use super::table::{self, Allgather, Allreduce, Alltoall, Barrier, Bcast, ReduceScatter, Rooted};
+use super::*;
+use crate::error::Result;
+use crate::kernel::Operand;
+
+/// Returns once every rank has called it.
+pub async fn barrier(team: &Team<'_>) -> Result<()> {
+    match (table::barrier(team), &team.placement.hosts) {
+        (Barrier::ByHost, Some(hosts)) => Box::pin(by_host::barrier(team, hosts)).await,
+        _ => barrier_dissemination::barrier(team).await,
+    }
+}
+
+/// Gives every rank the root's `data`.
+pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
+    match (table::bcast(team, data.len()), &team.placement.hosts) {
+        (Bcast::Direct, _) => direct::bcast(team, data, root).await,
+        (Bcast::Chain, _) => Box::pin(bcast_chain::bcast(team, data, root)).await,
+        (Bcast::ByHost, Some(hosts)) => Box::pin(by_host::bcast(team, hosts, data, root)).await,
+        _ => bcast_binomial::bcast(team, data, root).await,
+    }
+}
+
+/// Combines all ranks' `input` into the root's `output`. The other ranks' output is read if it is
+/// their input, and otherwise not used.
+pub async fn reduce(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    operator: &dyn Reduce,
+    root: usize,
+) -> Result<()> {
+    let (input, output) = match team.me == root {
+        true => (input, output),
+        false => (Operand::Bytes(input.or(output)), &mut [][..]),
+    };
+    match table::reduce(team, input.or(output).len()) {
+        table::Reduce::Tree => reduce_tree::reduce(team, input, output, operator, root).await,
+        table::Reduce::Sliced => {
+            Box::pin(reduce_sliced::reduce(team, input, output, operator, root)).await
+        }
+    }
+}
+
+/// Combines all ranks' `input` into every rank's `output`.
+pub async fn allreduce(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    operator: &dyn Reduce,
+) -> Result<()> {
+    let subtrees = || team.placement.hosts.as_ref()?.by_subtree.as_ref();
+    match table::allreduce(team, output.len()) {
+        Allreduce::Halving => {
+            Box::pin(allreduce_halving::allreduce(team, input, output, operator)).await
+        }
+        Allreduce::Sliced => {
+            Box::pin(reduce_sliced::allreduce(team, input, output, operator)).await
+        }
+        Allreduce::Tree => Box::pin(reduce_tree::allreduce(team, input, output, operator)).await,
+        Allreduce::ByHost if let Some(levels) = subtrees() => {
+            Box::pin(by_host::allreduce(team, levels, input, output, operator)).await
+        }
+        _ => allreduce_doubling::allreduce(team, input, output, operator).await,
+    }
+}
+
+/// Combines all ranks' `input`, and leaves each rank its block of the result at the start of
+/// `output`. The blocks are packed, and the same on all ranks.
+pub async fn reduce_scatter(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    blocks: Blocks<'_>,
+    operator: &dyn Reduce,
+) -> Result<()> {
+    let (whole, own) = (input.or(output), blocks.of(team.me));
+    match (table::reduce_scatter(team, whole.len()), input) {
+        (ReduceScatter::Whole, _) => {
+            let mut result = Scratch::new(whole.len());
+            allreduce(team, Operand::Bytes(whole), &mut result, operator).await?;
+            output[..own.len()].copy_from_slice(&result[own]);
+        }
+        (ReduceScatter::Sliced, Operand::Bytes(input)) => {
+            reduce_sliced::combine(team, input, output, blocks, operator).await?;
+        }
+        (ReduceScatter::Sliced, Operand::Output) => {
+            reduce_sliced::combine_in_place(team, output, blocks, operator).await?;
+            output.copy_within(own, 0);
+        }
+    }
+    Ok(())
+}
+
+/// Puts each rank's `input` in its block of the root's `output`. Other ranks' `blocks` say only
+/// whether all are equal.
+pub async fn gather(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    blocks: Blocks<'_>,
+    root: usize,
+) -> Result<()> {
+    match (table::rooted(team, blocks), blocks) {
+        (Rooted::Binomial, Blocks::Equal(bytes)) => {
+            gather_binomial::gather(team, input, output, bytes, root).await
+        }
+        _ => direct::gather(team, input, output, blocks, root).await,
+    }
+}
+
+/// Gives each rank its block of the root's `input`. The root may leave its own where it is.
+pub async fn scatter(
+    team: &Team<'_>,
+    input: &[u8],
+    blocks: Blocks<'_>,
+    output: Option<&mut [u8]>,
+    root: usize,
+) -> Result<()> {
+    match (table::rooted(team, blocks), blocks) {
+        (Rooted::Binomial, Blocks::Equal(bytes)) => {
+            gather_binomial::scatter(team, input, bytes, output, root).await
+        }
+        _ => direct::scatter(team, input, blocks, output, root).await,
+    }
+}
+
+/// Puts each rank's `input` in its block of every rank's `output`.
+pub async fn allgather(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    blocks: Blocks<'_>,
+) -> Result<()> {
+    let bytes = match blocks {
+        Blocks::Equal(bytes) => bytes * team.size,
+        Blocks::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
+    };
+    match (table::allgather(team, bytes), &team.placement.hosts, blocks) {
+        (Allgather::Ring, ..) => allgather_ring::allgather(team, input, output, blocks).await,
+        (Allgather::Direct, ..) => direct::allgather(team, input, output, blocks).await,
+        (Allgather::ByHost, Some(hosts), Blocks::Equal(bytes)) if let Some(runs) = &hosts.runs => {
+            Box::pin(by_host::allgather(team, &hosts.by_host, runs, input, output, bytes)).await
+        }
+        _ => allgather_doubling::allgather(team, input, output, blocks).await,
+    }
+}
+
+/// Sends each rank its block of `input`, and puts what each sends in its block of `output`.
+/// With no input, the blocks of `output` go out and are replaced.
+pub async fn alltoall(
+    team: &Team<'_>,
+    input: Option<(&[u8], Blocks<'_>)>,
+    output: &mut [u8],
+    blocks: Blocks<'_>,
+) -> Result<()> {
+    match (table::alltoall(team, blocks), input, blocks) {
+        (Alltoall::Bruck, _, Blocks::Equal(bytes)) => {
+            let input = input.map_or(Operand::Output, |(input, _)| Operand::Bytes(input));
+            Box::pin(alltoall_bruck::alltoall(team, input, output, bytes)).await
+        }
+        (Alltoall::Direct, Some(input), _) => direct::alltoall(team, input, output, blocks).await,
+        _ => alltoall_pairwise::alltoall(team, input, output, blocks).await,
+    }
+}

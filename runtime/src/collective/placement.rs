@@ -1,0 +1,118 @@
+//! Where a communicator's ranks run, as far as the choice of an algorithm depends on it.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::Team;
+use super::tree::Tree;
+use crate::members::Members;
+use crate::progress::Rank;
+
+/// All ranks of a communicator agree on this, but for their own places in it.
+#[derive(Default)]
+pub struct Placement {
+    /// Whether they share one host that has more ranks than cores.
+    pub crowded: bool,
+    /// Present if they span hosts, and some host has more than one of them.
+    pub hosts: Option<Box<Hosts>>,
+    /// For tests: which of each collective's algorithms to run, in place of the table's choice.
+    pub forced: Option<usize>,
+}
+
+/// The ways to cut a communicator so that few messages cross the network.
+pub struct Hosts {
+    /// Into hosts.
+    pub by_host: Levels,
+    /// Into the widest subtrees of the [`Tree`] that lie on one host each, unless those are leaves.
+    pub by_subtree: Option<Levels>,
+    /// For each rank, the number of its host's leader among the leaders.
+    pub leader_of: Vec<usize>,
+    /// Each host's ranks, if they are consecutive on every host.
+    pub runs: Option<Vec<Range<usize>>>,
+}
+
+/// A communicator cut into parts, each led by its first rank.
+pub struct Levels {
+    /// This rank's part.
+    pub local: Circle,
+    /// The leaders, if this rank is one.
+    pub leaders: Option<Circle>,
+}
+
+/// Some of a communicator's ranks, this one among them.
+pub struct Circle {
+    members: Members,
+    me: usize,
+    placement: Placement,
+}
+
+impl Circle {
+    /// These ranks' part in `whole`'s collective.
+    pub fn team<'a>(&'a self, whole: &Team<'a>) -> Team<'a> {
+        let Self { members, me, placement } = self;
+        Team { members, me: *me, size: members.len(), placement, ..*whole }
+    }
+}
+
+impl Placement {
+    /// That of a new communicator of `rank`'s.
+    pub fn new(rank: &Rank, members: &Members) -> Self {
+        let all = &rank.settings.hosts;
+        let peers = (0..members.len()).filter_map(|member| members.peer(member));
+        let hosts: Vec<u32> = peers.map(|peer| all[peer.index()]).collect();
+        let me = members.rank(rank.me).expect("it is a member");
+        Self::on_hosts(&hosts, members, me, rank.crowded, None)
+    }
+
+    /// `hosts` has each member's host, and `crowded` is said of this rank's.
+    pub fn on_hosts(
+        hosts: &[u32],
+        members: &Members,
+        me: usize,
+        crowded: bool,
+        forced: Option<usize>,
+    ) -> Self {
+        if hosts.iter().all(|&host| host == hosts[me]) {
+            return Self { crowded, hosts: None, forced };
+        }
+        let size = hosts.len();
+        let circle = |ranks: &[usize], crowded| {
+            let me = ranks.binary_search(&me).ok()?;
+            let members = Members::new(ranks.iter().filter_map(|&it| members.peer(it)).collect());
+            Some(Circle { members, me, placement: Self { crowded, hosts: None, forced } })
+        };
+        let levels = |local: Vec<usize>, leaders: &[usize]| Levels {
+            local: circle(&local, crowded).expect("a rank is in its own part"),
+            leaders: circle(leaders, false),
+        };
+
+        let mut seen = FxHashSet::default();
+        let leaders: Vec<usize> = (0..size).filter(|&rank| seen.insert(hosts[rank])).collect();
+        let mut numbers = vec![0; hosts.iter().max().map_or(0, |&last| last as usize + 1)];
+        for (number, &leader) in leaders.iter().enumerate() {
+            numbers[hosts[leader] as usize] = number;
+        }
+        let leader_of: Vec<usize> = hosts.iter().map(|&host| numbers[host as usize]).collect();
+        let ends = leaders[1..].iter().chain([&size]);
+        let runs = leaders.iter().zip(ends).map(|(&start, &end)| start..end);
+
+        let tree = Tree::over(size);
+        let subtrees =
+            |width| (0..tree.leaves).step_by(width).map(move |it| tree.ranks_under(it, width));
+        let on_one_host = |ranks: Range<usize>| hosts[ranks].windows(2).all(|it| it[0] == it[1]);
+        let widths = (1..tree.leaves.ilog2()).map(|level| 1 << level);
+        let widest = widths.take_while(|&width| subtrees(width).all(on_one_host)).last();
+
+        let cuts = Hosts {
+            by_host: levels((0..size).filter(|&it| hosts[it] == hosts[me]).collect(), &leaders),
+            by_subtree: widest.map(|width| {
+                let firsts: Vec<_> = subtrees(width).map(|ranks| ranks.start).collect();
+                levels(tree.ranks_under(tree.leaf_of(me), width).collect(), &firsts)
+            }),
+            runs: leader_of.is_sorted().then(|| runs.collect()),
+            leader_of,
+        };
+        Self { crowded: false, hosts: (leaders.len() < size).then(|| Box::new(cuts)), forced }
+    }
+}

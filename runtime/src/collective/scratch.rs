@@ -1,0 +1,73 @@
+//! Working memory that outlives its call, so that the next does not take a fault on every page.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+
+/// The most that a thread keeps between calls.
+const KEPT_BYTES: usize = 64 << 20;
+
+thread_local! {
+    static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Bytes of no particular value.
+#[derive(Default)]
+pub struct Scratch {
+    memory: Vec<u8>,
+    length: usize,
+}
+
+impl Scratch {
+    /// So many of them.
+    pub fn new(length: usize) -> Self {
+        if length == 0 {
+            return Self::default();
+        }
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        let memory = spare.filter(|memory| memory.len() >= length);
+        Self { memory: memory.unwrap_or_else(|| vec![0; length]), length }
+    }
+
+    /// A copy of `bytes`.
+    pub fn copy_of(bytes: &[u8]) -> Self {
+        let mut copy = Self::new(bytes.len());
+        copy.copy_from_slice(bytes);
+        copy
+    }
+
+    #[inline(never)]
+    fn give_back(&mut self) {
+        // A thread that is ending has nowhere to keep it.
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.iter().map(Vec::len).sum::<usize>() + self.memory.len() <= KEPT_BYTES {
+                spare.push(std::mem::take(&mut self.memory));
+            }
+        });
+    }
+}
+
+impl Drop for Scratch {
+    #[inline]
+    fn drop(&mut self) {
+        if self.length > 0 {
+            self.give_back();
+        }
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.memory[..self.length]
+    }
+}
+
+impl DerefMut for Scratch {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.memory[..self.length]
+    }
+}

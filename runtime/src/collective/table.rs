@@ -1,0 +1,137 @@
+//! Which algorithm each collective runs, by the number of ranks, the size of the data, and where
+//! the ranks are. Every rank must come to the same choice, so nothing else may enter into it.
+//!
+//! On a crowded host each step of an algorithm costs a turn of the scheduler, and only the total
+//! of the copies counts, so flat algorithms win there.
+
+use super::{Blocks, Team};
+
+const KIB: usize = 1 << 10;
+
+/// Declares a collective's algorithms, in the order that `Placement::forced` counts them.
+macro_rules! algorithms {
+    ($($name:ident { $($algorithm:ident),* })*) => { $(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($algorithm),* }
+
+        impl $name {
+            #[inline(always)]
+            fn unless_forced(self, team: &Team<'_>) -> Self {
+                const ALL: &[$name] = &[$($name::$algorithm),*];
+                match team.placement.forced {
+                    Some(index) if cfg!(test) => ALL[index % ALL.len()],
+                    _ => self,
+                }
+            }
+        }
+    )* };
+}
+
+algorithms! {
+    Barrier { Dissemination, ByHost }
+    Bcast { Binomial, Direct, Chain, ByHost }
+    Reduce { Tree, Sliced }
+    Allreduce { Doubling, Halving, Sliced, Tree, ByHost }
+    ReduceScatter { Whole, Sliced }
+    Rooted { Direct, Binomial }
+    Allgather { Doubling, Direct, Ring, ByHost }
+    Alltoall { Pairwise, Direct, Bruck }
+}
+
+/// The number of ranks, whether they are crowded, and whether hosts hold several each.
+#[inline(always)]
+fn job(team: &Team<'_>) -> (usize, bool, bool) {
+    (team.size, team.placement.crowded, team.placement.hosts.is_some())
+}
+
+#[inline(always)]
+pub fn barrier(team: &Team<'_>) -> Barrier {
+    let (_, _, hosts) = job(team);
+    if hosts { Barrier::ByHost } else { Barrier::Dissemination }.unless_forced(team)
+}
+
+#[inline(always)]
+pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
+    let (ranks, crowded, hosts) = job(team);
+    match () {
+        _ if ranks <= 2 => Bcast::Binomial,
+        _ if hosts => Bcast::ByHost,
+        _ if crowded => Bcast::Direct,
+        // Filling the chain takes a segment's time for each rank.
+        _ if bytes >= ranks * super::bcast_chain::SEGMENT_BYTES => Bcast::Chain,
+        _ => Bcast::Binomial,
+    }
+    .unless_forced(team)
+}
+
+#[inline(always)]
+pub fn reduce(team: &Team<'_>, bytes: usize) -> Reduce {
+    let (ranks, crowded, _) = job(team);
+    match () {
+        // The tree's root takes in the data log₂ n times, and with slices twice.
+        _ if ranks > 4 && !crowded && bytes >= ranks * 16 * KIB => Reduce::Sliced,
+        _ => Reduce::Tree,
+    }
+    .unless_forced(team)
+}
+
+#[inline(always)]
+pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
+    let (ranks, crowded, hosts) = job(team);
+    match () {
+        _ if bytes <= 16 * KIB && hosts => Allreduce::ByHost,
+        _ if bytes <= 16 * KIB && crowded && ranks > 2 => Allreduce::Tree,
+        _ if bytes <= 16 * KIB => Allreduce::Doubling,
+        _ if ranks.is_power_of_two() || crowded || hosts => Allreduce::Halving,
+        _ if bytes >= ranks * 8 * KIB => Allreduce::Sliced,
+        _ => Allreduce::Halving,
+    }
+    .unless_forced(team)
+}
+
+/// `bytes` is the size of the whole input.
+#[inline(always)]
+pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
+    let (ranks, _, _) = job(team);
+    match () {
+        _ if ranks > 4 && bytes <= ranks * KIB => ReduceScatter::Whole,
+        _ => ReduceScatter::Sliced,
+    }
+    .unless_forced(team)
+}
+
+/// For gather and scatter. Blocks that vary are known only to the root, so they go directly.
+#[inline(always)]
+pub fn rooted(team: &Team<'_>, blocks: Blocks<'_>) -> Rooted {
+    let (ranks, crowded, _) = job(team);
+    match blocks {
+        Blocks::Equal(bytes) if ranks > 8 && !crowded && bytes <= KIB => Rooted::Binomial,
+        _ => Rooted::Direct,
+    }
+    .unless_forced(team)
+}
+
+/// `bytes` is the size of all blocks together.
+#[inline(always)]
+pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
+    let (ranks, crowded, hosts) = job(team);
+    match () {
+        _ if ranks <= 2 => Allgather::Ring,
+        _ if crowded => Allgather::Direct,
+        _ if bytes > ranks * 16 * KIB => Allgather::Ring,
+        _ if hosts => Allgather::ByHost,
+        _ => Allgather::Doubling,
+    }
+    .unless_forced(team)
+}
+
+#[inline(always)]
+pub fn alltoall(team: &Team<'_>, blocks: Blocks<'_>) -> Alltoall {
+    let (ranks, _, _) = job(team);
+    match blocks {
+        _ if ranks <= 2 => Alltoall::Pairwise,
+        Blocks::Equal(bytes) if ranks > 16 && bytes <= 256 => Alltoall::Bruck,
+        _ => Alltoall::Direct,
+    }
+    .unless_forced(team)
+}
