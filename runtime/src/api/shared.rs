@@ -8,7 +8,7 @@ use crate::{Comm, Request, Result, Status, Waitable};
 
 /// A [`Comm`] that any thread may use. See [`Comm::share`].
 #[derive(Clone, Debug)]
-pub struct SharedComm(Comm);
+pub struct SharedComm(pub(crate) Comm);
 
 // SAFETY: all that a `Comm` holds is `Send` and `Sync`. Only its marker is not, so that the rank
 // knows when more than one thread can call, and `share` has told it.

@@ -28,6 +28,13 @@ pub struct Builtin {
     pub(crate) kernel: Kernel,
 }
 
+impl Builtin {
+    /// The same operator, under the name that another language has for it.
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+}
+
 impl Reduce for Builtin {
     fn name(&self) -> &'static str {
         self.name

@@ -1,6 +1,7 @@
 //! Checks that one rank's arguments to a collective fit each other.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use super::{Blocks, ElementType, Operand, Raw};
 use crate::{Error, Result};
@@ -71,6 +72,17 @@ impl Check<'_> {
             },
         };
         Err(self.invalid(cause))
+    }
+
+    /// Each edge must lead to a rank, and carry a part of `buffer`.
+    pub fn edges(self, edges: &[(usize, Range<usize>)], buffer: &[u8]) -> Result<()> {
+        for (rank, part) in edges {
+            self.raw.group.peer(&self.raw.call, "neighbour", *rank)?;
+            if buffer.get(part.clone()).is_none() {
+                return Err(self.invalid(format_args!("rank {rank}'s block is outside its buffer")));
+            }
+        }
+        Ok(())
     }
 
     /// Blocks that are written must not overlap.

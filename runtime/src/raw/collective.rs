@@ -2,7 +2,7 @@
 
 use super::arguments::Check;
 use super::collectives::Terms;
-use super::{Blocks, ElementType, Operand, Raw, Reduce};
+use super::{Blocks, ElementType, Neighbours, Operand, Raw, Reduce};
 use crate::Result;
 use crate::collective::{self, Team};
 
@@ -43,6 +43,8 @@ pub enum Collective<'a> {
     /// Sends each rank its block of `input`, and puts what each sends in its block of `output`.
     /// With no `input`, the blocks of `output` go out and are replaced.
     Alltoall { input: Option<(&'a [u8], Blocks<'a>)>, output: &'a mut [u8], blocks: Blocks<'a> },
+    /// Sends parts of `input` to some ranks, and receives parts of `output` from some.
+    Exchange { input: &'a [u8], output: &'a mut [u8], neighbours: &'a Neighbours },
 }
 
 impl Collective<'_> {
@@ -118,6 +120,12 @@ impl Collective<'_> {
                 }
                 Ok(blocked(["alltoall", "alltoallv"], blocks))
             }
+            Self::Exchange { input, ref output, neighbours } => {
+                check.edges(&neighbours.to, input)?;
+                check.edges(&neighbours.from, output)?;
+                check.apart(Blocks::Ranges(&neighbours.incoming()))?;
+                Ok(data("neighbour exchange", None))
+            }
         }
     }
 
@@ -125,6 +133,9 @@ impl Collective<'_> {
         use collective::*;
         match self {
             Self::Barrier => barrier(team).await,
+            Self::Exchange { input, output, neighbours } => {
+                exchange(team, input, output, neighbours).await
+            }
             Self::Bcast { data, root } => bcast(team, data, root).await,
             Self::Reduce { input, output, operator, root } => {
                 reduce(team, input, output, operator, root).await

@@ -47,10 +47,10 @@ impl Terms {
     /// A non-blocking collective matches only its like, since the two may take different ways.
     fn in_background(self) -> Self {
         #[rustfmt::skip]
-        const NAMES: [&str; 15] = [
+        const NAMES: [&str; 16] = [
             "ibarrier", "ibcast", "ireduce", "iallreduce", "ireduce_scatter", "iscan", "iexscan",
             "igather", "igatherv", "iscatter", "iscatterv", "iallgather", "iallgatherv",
-            "ialltoall", "ialltoallv",
+            "ialltoall", "ialltoallv", "ineighbour exchange",
         ];
         let name = NAMES.into_iter().find(|name| name[1..] == *self.purpose.operation);
         let operation = name.expect("every collective has a non-blocking name");

@@ -19,6 +19,9 @@ use crate::{Comm, Result};
 /// Marks the context in which some of a communicator's ranks meet without the others.
 const ASIDE: u64 = 1 << 63;
 
+/// Marks a context that is a digest, and so is none that a rank could propose.
+const DIGESTED: u64 = 1 << 62;
+
 /// What a rank brings to a split.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -54,6 +57,19 @@ impl Raw<'_> {
             collective::bcast_binomial(&background.team(), context.bytes_mut(), 0).await?;
             Ok(context)
         })
+    }
+
+    /// As [`idup`](Self::idup), for a caller that needs the communicator before the request is
+    /// done. Its context is 61 bits of a digest of the parent's context and the call's place in order.
+    pub fn dup_at_once(&self) -> Result<(Comm, Request)> {
+        let mut order = [0; 2];
+        let request = self.in_background(Terms::of("idup"), |background| {
+            order = [self.group.context, background.team().round.sequence.into()];
+            async move { collective::barrier(&background.team()).await.map(|()| Storage::default()) }
+        })?;
+        let hash: [u64; 4] = bytemuck::cast(hmac_sha256::Hash::hash(bytes_of(&order)));
+        let context = DIGESTED | (hash[0] % DIGESTED) & !1;
+        Ok((self.derive(context, self.group.members.clone()), request))
     }
 
     /// The communicator that an [`idup`](Self::idup) of this one has made.

@@ -19,19 +19,25 @@ pub use request::Request;
 pub use waiting::{await_all, await_any, test_any};
 
 pub use crate::call::{Call, ElementType, Site};
-pub use crate::collective::{Blocks, Builtin, Reduce, packed};
+pub use crate::collective::{Blocks, Builtin, Neighbours, Reduce, packed};
 use crate::engine::{Envelope, Name};
 pub use crate::engine::{SendMode, TypesMatch};
 use crate::group::Group;
 pub use crate::kernel::{Kernel, Operand};
 pub use crate::memory::Storage;
-use crate::{Comm, NOBODY, Result, Threading, bootstrap};
+use crate::{Comm, NOBODY, Result, SharedComm, Threading, bootstrap};
 
 /// Joins the job, as [`init_with`](crate::init_with) does.
 pub fn init(call: Call, threading: Threading, types_match: Option<TypesMatch>) -> Result<Comm> {
     let rank = bootstrap::join(&call, threading)?;
     rank.step().engine.types_match = types_match;
     Ok(Comm::new(Group::world(rank)))
+}
+
+/// Lets any thread hold a communicator, for a binding that checks which threads call. Without
+/// [`Raw::share`], deadlock detection takes it that only one does.
+pub fn shared(comm: Comm) -> SharedComm {
+    SharedComm(comm)
 }
 
 /// A message's envelope.

@@ -43,6 +43,13 @@ impl Request {
         done
     }
 
+    /// As [`test`](Self::test), but it only looks.
+    pub fn is_done(&self) -> bool {
+        self.pending
+            .as_ref()
+            .is_none_or(|(group, id)| group.rank.resume().engine.operations[*id].done)
+    }
+
     /// Waits until it is done. Also gives the memory that it allocated, if it did.
     #[inline]
     pub fn wait(mut self, call: &Call) -> Result<(Status, Option<Storage>)> {
