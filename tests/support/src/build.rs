@@ -16,6 +16,11 @@ pub fn launcher() -> PathBuf {
     built("--bin", "pcdprun").join("pcdprun")
 }
 
+/// The path of `mpicc`, with the library that it links, built with the running test's profile.
+pub fn mpicc() -> PathBuf {
+    built("--bins", "--lib").join("mpicc")
+}
+
 /// The path of an example, built with the running test's profile.
 pub fn example(name: &str) -> PathBuf {
     built("--example", name).join("examples").join(name)

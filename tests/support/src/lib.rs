@@ -7,6 +7,6 @@ mod build;
 mod job;
 mod running;
 
-pub use build::{example, launcher, root};
+pub use build::{example, launcher, mpicc, root};
 pub use job::{Job, RankResult, TRANSPORTS, pcdprun};
 pub use running::{Outcome, Running, run};

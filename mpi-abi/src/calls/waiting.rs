@@ -1,0 +1,299 @@
+//! Calls that start, complete, cancel and free requests.
+//!
+//! Each way to look at a list (all, any, some) is written once. `MPI_Wait…`, `MPI_Test…` and
+//! `MPI_Request_get_status…` differ only in their [`Manner`].
+
+use std::cell::Cell;
+
+use pcdp::raw;
+
+use super::*;
+use crate::request::Request;
+
+type Requests<'a> = &'a [Cell<RequestHandle>];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Wait,
+    Test,
+    Inspect,
+}
+
+impl Manner {
+    #[inline(always)]
+    fn take(self, call: Call, request: &Cell<RequestHandle>) -> Result<Status> {
+        match self {
+            Self::Inspect => Request::inspect(call, request.get()),
+            _ => Request::complete(call, request),
+        }
+    }
+}
+
+/// Checks every handle, so that a bad one is reported before anything waits.
+#[inline(always)]
+fn check(requests: Requests) -> Result<()> {
+    requests.iter().try_for_each(|request| Request::active(request.get()).map(drop))
+}
+
+#[inline(always)]
+fn active(request: &Cell<RequestHandle>) -> Option<&'static raw::Request> {
+    Request::active(request.get()).ok()?
+}
+
+#[inline(always)]
+fn one(
+    call: Call,
+    manner: Manner,
+    request: &Cell<RequestHandle>,
+    status: Out<Status>,
+) -> Result<bool> {
+    let done =
+        manner == Manner::Wait || Request::active(request.get())?.is_none_or(|it| it.test(&call));
+    if done {
+        manner.take(call, request)?.write(status.optional());
+    }
+    Ok(done)
+}
+
+/// Takes requests that are done. If any has failed, each status says how its own went.
+#[inline(always)]
+fn take_each<'a>(
+    call: Call,
+    manner: Manner,
+    requests: impl ExactSizeIterator<Item = &'a Cell<RequestHandle>>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    let statuses =
+        if statuses.optional().is_some() { statuses.cells(requests.len() as i64)? } else { &[] };
+    let mut first_error = None;
+    for (at, request) in requests.enumerate() {
+        let status = manner.take(call, request).unwrap_or_else(|error| {
+            let status = Status::failed(error.code());
+            first_error.get_or_insert(error);
+            status
+        });
+        if let Some(place) = statuses.get(at) {
+            place.set(status);
+        }
+    }
+    first_error.map_or(Ok(()), |error| Err(error.in_status()))
+}
+
+#[inline(always)]
+fn all(call: Call, manner: Manner, requests: Requests, statuses: Out<Status>) -> Result<bool> {
+    check(requests)?;
+    let mut pending = requests.iter().filter_map(active);
+    if manner == Manner::Wait {
+        raw::await_all(&call, pending)?;
+    } else if !pending.all(|request| request.test(&call)) {
+        return Ok(false);
+    }
+    take_each(call, manner, requests.iter(), statuses).map(|()| true)
+}
+
+enum Found {
+    At(usize),
+    NoneDone,
+    NoneActive,
+}
+
+/// Handles are checked as the search meets them, since a long list is seldom read to its end.
+fn find(call: Call, manner: Manner, requests: Requests) -> Result<Found> {
+    let (invalid, any_active) = (Cell::new(None), Cell::new(false));
+    let request_at = |at: usize| {
+        static STOP: raw::Request = raw::Request::done(raw::Status::EMPTY);
+        let request = Request::active(requests[at].get()).unwrap_or_else(|error| {
+            invalid.set(Some(error));
+            Some(&STOP)
+        });
+        request.inspect(|_| any_active.set(true))
+    };
+    let found = match manner {
+        Manner::Wait => raw::await_any(&call, requests.len(), request_at)?,
+        _ => raw::test_any(&call, requests.len(), request_at)?,
+    };
+    match (invalid.take(), found) {
+        (Some(error), _) => Err(error),
+        (None, Some(at)) => Ok(Found::At(at)),
+        (None, None) => Ok(if any_active.get() { Found::NoneDone } else { Found::NoneActive }),
+    }
+}
+
+fn any(
+    call: Call,
+    manner: Manner,
+    requests: Requests,
+    index: Out<i32>,
+    status: Out<Status>,
+) -> Result<bool> {
+    index.set(MPI_UNDEFINED)?;
+    match find(call, manner, requests)? {
+        Found::At(at) => index.set(at as i32).and_then(|()| manner.take(call, &requests[at]))?,
+        Found::NoneActive => Status::EMPTY,
+        Found::NoneDone => return Ok(false),
+    }
+    .write(status.optional());
+    Ok(true)
+}
+
+fn some(
+    call: Call,
+    manner: Manner,
+    requests: Requests,
+    count: Out<i32>,
+    indices: Out<i32>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    check(requests)?;
+    let first = match find(call, manner, requests)? {
+        Found::At(at) => at,
+        Found::NoneDone => return count.set(0),
+        Found::NoneActive => return count.set(MPI_UNDEFINED),
+    };
+    let is_done =
+        |at: &usize| *at == first || active(&requests[*at]).is_some_and(raw::Request::is_done);
+    let done: Vec<i32> = (0..requests.len()).filter(is_done).map(|at| at as i32).collect();
+    count.set(done.len() as i32)?;
+    indices.fill(done.len() as i64, &done)?;
+    take_each(call, manner, done.iter().map(|at| &requests[*at as usize]), statuses)
+}
+
+/// Sets `flag` even if `look` fails, as it does only for a request that is over.
+fn flagging(flag: Out<i32>, look: impl FnOnce() -> Result<bool>) -> Result<()> {
+    flag.set(1)?;
+    flag.set(look()?.into())
+}
+
+#[inline(always)]
+pub fn wait(call: Call, request: Out<RequestHandle>, status: Out<Status>) -> Result<()> {
+    one(call, Manner::Wait, request.cell()?, status).map(drop)
+}
+
+pub fn test(
+    call: Call,
+    request: Out<RequestHandle>,
+    flag: Out<i32>,
+    status: Out<Status>,
+) -> Result<()> {
+    flagging(flag, || one(call, Manner::Test, request.cell()?, status))
+}
+
+pub fn request_get_status(
+    call: Call,
+    request: RequestHandle,
+    flag: Out<i32>,
+    status: Out<Status>,
+) -> Result<()> {
+    flagging(flag, || one(call, Manner::Inspect, &Cell::new(request), status))
+}
+
+pub fn waitall(
+    call: Call,
+    count: i32,
+    requests: Out<RequestHandle>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    all(call, Manner::Wait, requests.cells(count)?, statuses).map(drop)
+}
+
+pub fn testall(
+    call: Call,
+    count: i32,
+    requests: Out<RequestHandle>,
+    flag: Out<i32>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    flagging(flag, || all(call, Manner::Test, requests.cells(count)?, statuses))
+}
+
+pub fn request_get_status_all(
+    call: Call,
+    count: i32,
+    requests: In<RequestHandle>,
+    flag: Out<i32>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    flagging(flag, || all(call, Manner::Inspect, requests.cells(count)?, statuses))
+}
+
+pub fn waitany(
+    call: Call,
+    count: i32,
+    requests: Out<RequestHandle>,
+    index: Out<i32>,
+    status: Out<Status>,
+) -> Result<()> {
+    any(call, Manner::Wait, requests.cells(count)?, index, status).map(drop)
+}
+
+pub fn testany(
+    call: Call,
+    count: i32,
+    requests: Out<RequestHandle>,
+    index: Out<i32>,
+    flag: Out<i32>,
+    status: Out<Status>,
+) -> Result<()> {
+    flagging(flag, || any(call, Manner::Test, requests.cells(count)?, index, status))
+}
+
+pub fn request_get_status_any(
+    call: Call,
+    count: i32,
+    requests: In<RequestHandle>,
+    index: Out<i32>,
+    flag: Out<i32>,
+    status: Out<Status>,
+) -> Result<()> {
+    flagging(flag, || any(call, Manner::Inspect, requests.cells(count)?, index, status))
+}
+
+pub fn waitsome(
+    call: Call,
+    count: i32,
+    requests: Out<RequestHandle>,
+    done: Out<i32>,
+    indices: Out<i32>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    some(call, Manner::Wait, requests.cells(count)?, done, indices, statuses)
+}
+
+pub fn testsome(
+    call: Call,
+    count: i32,
+    requests: Out<RequestHandle>,
+    done: Out<i32>,
+    indices: Out<i32>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    some(call, Manner::Test, requests.cells(count)?, done, indices, statuses)
+}
+
+pub fn request_get_status_some(
+    call: Call,
+    count: i32,
+    requests: In<RequestHandle>,
+    done: Out<i32>,
+    indices: Out<i32>,
+    statuses: Out<Status>,
+) -> Result<()> {
+    some(call, Manner::Inspect, requests.cells(count)?, done, indices, statuses)
+}
+
+pub fn start(call: Call, request: Out<RequestHandle>) -> Result<()> {
+    Request::start(call, request.get()?)
+}
+
+pub fn startall(call: Call, count: i32, requests: Out<RequestHandle>) -> Result<()> {
+    requests.cells(count)?.iter().try_for_each(|request| Request::start(call, request.get()))
+}
+
+pub fn cancel(_: Call, request: Out<RequestHandle>) -> Result<()> {
+    Request::cancel(request.get()?)
+}
+
+pub fn request_free(_: Call, request: Out<RequestHandle>) -> Result<()> {
+    Request::free(request.get()?)?;
+    request.set(MPI_REQUEST_NULL)
+}

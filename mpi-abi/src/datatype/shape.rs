@@ -1,0 +1,122 @@
+//! What a datatype describes: its size, bounds, layout and signature, and the three ways in which
+//! every constructor makes a new one from others.
+
+use super::basic::Basic;
+use super::layout::Layout;
+use super::signature::Signature;
+use crate::constants::*;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub size: usize,
+    /// Where its first byte is and where its last ends.
+    pub span: Bounds,
+    /// The bounds that `MPI_Type_create_resized` gave it or its parts, which override the span.
+    markers: Option<Bounds>,
+    align: usize,
+    pub layout: Layout,
+    pub signature: Signature,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bounds {
+    pub lower: i64,
+    pub upper: i64,
+}
+
+/// Keeps all sums of two sizes or offsets in range.
+const LARGEST: i128 = 1 << 61;
+
+fn narrow(value: i128) -> Result<i64> {
+    if value.abs() <= LARGEST { Ok(value as i64) } else { Err(too_large()) }
+}
+
+pub fn too_large() -> Error {
+    Error::new(MPI_ERR_VALUE_TOO_LARGE, "the data would reach over more than 2^61 bytes".into())
+}
+
+/// `count` times `bytes`, as an offset.
+pub fn scale(count: i64, bytes: i64) -> Result<i64> {
+    narrow(count as i128 * bytes as i128)
+}
+
+impl Bounds {
+    /// The bounds of copies at every offset from `first` to `last`.
+    fn swept(self, first: i64, last: i64) -> Result<Self> {
+        let lower = narrow(self.lower as i128 + first.min(last) as i128)?;
+        Ok(Self { lower, upper: narrow(self.upper as i128 + first.max(last) as i128)? })
+    }
+
+    fn union(self, other: Self) -> Self {
+        Self { lower: self.lower.min(other.lower), upper: self.upper.max(other.upper) }
+    }
+
+    pub fn length(self) -> i64 {
+        self.upper - self.lower
+    }
+}
+
+impl Shape {
+    pub fn of(basic: &'static Basic) -> Self {
+        let size = basic.size();
+        Self {
+            size,
+            span: Bounds { lower: 0, upper: size as i64 },
+            markers: None,
+            align: basic.kind.align(),
+            layout: Layout::run(size),
+            signature: Signature::of(basic),
+        }
+    }
+
+    /// Without markers, the extent is padded as a C struct is.
+    pub fn bounds(&self) -> Bounds {
+        self.markers.unwrap_or_else(|| {
+            let extent = (self.span.length() as usize).next_multiple_of(self.align);
+            Bounds { upper: self.span.lower + extent as i64, ..self.span }
+        })
+    }
+
+    pub fn extent(&self) -> i64 {
+        self.bounds().length()
+    }
+
+    /// `count` copies, `stride` bytes apart, the first at `offset`.
+    pub fn placed(&self, offset: i64, count: usize, stride: i64) -> Result<Self> {
+        if count == 0 {
+            return Self::joined(Vec::new());
+        }
+        let last = narrow(offset as i128 + (count as i128 - 1) * stride as i128)?;
+        Ok(Self {
+            size: scale(count as i64, self.size as i64)? as usize,
+            span: if self.size == 0 { Bounds::default() } else { self.span.swept(offset, last)? },
+            markers: self.markers.map(|markers| markers.swept(offset, last)).transpose()?,
+            align: self.align,
+            layout: self.layout.repeated(count, stride).shifted(offset),
+            signature: self.signature.repeated(count),
+        })
+    }
+
+    /// An array of `count`, at `offset`.
+    pub fn array(&self, offset: i64, count: usize) -> Result<Self> {
+        self.placed(offset, count, self.extent())
+    }
+
+    pub fn joined(parts: Vec<Self>) -> Result<Self> {
+        let filled = || parts.iter().filter(|part| part.size > 0);
+        Ok(Self {
+            size: narrow(parts.iter().map(|part| part.size as i128).sum())? as usize,
+            span: filled().map(|part| part.span).reduce(Bounds::union).unwrap_or_default(),
+            markers: parts.iter().filter_map(|part| part.markers).reduce(Bounds::union),
+            align: filled().map(|part| part.align).max().unwrap_or(1),
+            signature: Signature::joined(filled().map(|part| part.signature.clone())),
+            layout: Layout::list(parts.into_iter().map(|part| part.layout)),
+        })
+    }
+
+    pub fn resized(self, lower: i64, extent: i64) -> Result<Self> {
+        let upper = narrow(lower as i128 + extent as i128)?;
+        Ok(Self { markers: Some(Bounds { lower: narrow(lower.into())?, upper }), ..self })
+    }
+}

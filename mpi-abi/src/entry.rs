@@ -1,0 +1,104 @@
+//! The exported functions, and what each does round its implementation: it learns who called,
+//! checks that the call is allowed now and on this thread, and turns a failure into a code.
+#![allow(unsafe_code)]
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use pcdp::raw::Site;
+
+use crate::constants::*;
+use crate::error::{Error, Result, handler};
+use crate::handle::CommHandle;
+use crate::job::{self, Call};
+
+#[inline(always)]
+fn call(name: &'static str, caller: f64) -> Call {
+    Call { name, site: Site::code(caller.to_bits() as usize) }
+}
+
+#[inline(always)]
+fn any_time(call: Call, comm: CommHandle, body: impl FnOnce(Call) -> Result<()>) -> i32 {
+    match catch_unwind(AssertUnwindSafe(|| body(call))) {
+        Ok(Ok(())) => MPI_SUCCESS,
+        Ok(Err(error)) => handler::raise(call, comm, error),
+        Err(_) => panicked(call),
+    }
+}
+
+#[inline(always)]
+fn running(call: Call, comm: CommHandle, body: impl FnOnce(Call) -> Result<()>) -> i32 {
+    any_time(call, comm, |call| {
+        job::admit()?;
+        body(call)?;
+        crate::request::orphans::poll(call)
+    })
+}
+
+#[cold]
+fn panicked(call: Call) -> i32 {
+    let error = Error::new(MPI_ERR_INTERN, "the library has met a fault of its own".into());
+    handler::raise(call, MPI_COMM_NULL, error.fatal())
+}
+
+#[inline(never)]
+fn unsupported(call: Call, comm: CommHandle) -> i32 {
+    any_time(call, comm, |call| {
+        let message = format!("pcdp does not support {}", call.name);
+        Err(Error::new(MPI_ERR_UNSUPPORTED_OPERATION, message))
+    })
+}
+
+/// Exports a function under its two names. Each is a stub that adds its return address to the
+/// arguments. No MPI function takes a floating-point argument, so the first such register is free,
+/// and the others stay where they are.
+macro_rules! export {
+    ($name:ident $twin:ident $caller:ident ($($arg:ident: $type:ty),*) -> $result:ty $body:block) => {
+        const _: () = {
+            unsafe extern "C" fn body($caller: f64, $($arg: $type),*) -> $result {
+                // SAFETY: the standard binds the caller to what the argument types ask.
+                unsafe { $body }
+            }
+            export!(@stub $name ($($arg: $type),*) -> $result);
+            export!(@stub $twin ($($arg: $type),*) -> $result);
+        };
+    };
+    (@stub $name:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
+        #[cfg(target_arch = "x86_64")]
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!("movq xmm0, qword ptr [rsp]", "jmp {}", sym body)
+        }
+
+        #[cfg(target_arch = "aarch64")]
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!("fmov d0, x30", "b {}", sym body)
+        }
+
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($arg: $type),*) -> $result {
+            // SAFETY: the caller's own promises.
+            unsafe { body(0.0, $($arg),*) }
+        }
+    };
+}
+
+#[allow(
+    unused_variables,
+    unused_unsafe,
+    clippy::unnecessary_cast,
+    clippy::redundant_closure,
+    reason = "generated"
+)]
+mod exports {
+    use crate::argument::*;
+    use crate::constants::*;
+    use crate::handle::*;
+    use crate::request::Form;
+    use crate::{calls, entry};
+
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}

@@ -1,0 +1,166 @@
+//! The objects of one kind. Slots never move, so looking a handle up takes no lock.
+//!
+//! The table trusts what the standard demands of programs: no thread frees a handle while another
+//! passes it to a call, and no two threads use one request at once.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Handle, leaks};
+use crate::constants::MPI_ERR_NO_MEM;
+use crate::error::{Result, ensure};
+use crate::job::Call;
+use crate::sync::Lock;
+
+const INDEX_BITS: u32 = 27;
+const INDEX_MASK: usize = (1 << INDEX_BITS) - 1;
+const ONE_GENERATION: usize = 1 << 32;
+/// Each segment is twice the size of the one before.
+const FIRST_SEGMENT_BITS: u32 = 7;
+const SEGMENTS: usize = (INDEX_BITS - FIRST_SEGMENT_BITS + 1) as usize;
+
+pub fn kind(word: usize) -> usize {
+    (word % ONE_GENERATION) >> INDEX_BITS
+}
+
+pub struct Table<H, T> {
+    segments: [OnceLock<Box<[Slot<T>]>>; SEGMENTS],
+    vacant: UnsafeCell<Vacant>,
+    vacant_lock: Lock<()>,
+    handle: PhantomData<H>,
+}
+
+struct Slot<T> {
+    /// Its handle while it is in use, and otherwise zero.
+    word: AtomicUsize,
+    value: UnsafeCell<Option<T>>,
+}
+
+struct Vacant {
+    /// The handles that freed slots will have next.
+    freed: Vec<usize>,
+    never_used: usize,
+}
+
+// SAFETY: `vacant` is used under its lock or by the only thread there is, and a slot's value by
+// those who hold its handle, as the top of this file says.
+unsafe impl<H, T: Send> Sync for Table<H, T> {}
+
+fn locate(word: usize) -> (usize, usize) {
+    let place = (word & INDEX_MASK) + (1 << FIRST_SEGMENT_BITS);
+    ((place.ilog2() - FIRST_SEGMENT_BITS) as usize, place - (1 << place.ilog2()))
+}
+
+impl<H: Handle, T> Table<H, T> {
+    pub const fn new() -> Self {
+        Self {
+            segments: [const { OnceLock::new() }; SEGMENTS],
+            vacant: UnsafeCell::new(Vacant { freed: Vec::new(), never_used: 0 }),
+            vacant_lock: Lock::new(()),
+            handle: PhantomData,
+        }
+    }
+
+    #[inline]
+    fn slot(&self, word: usize) -> Option<&Slot<T>> {
+        let (segment, at) = locate(word);
+        self.segments[segment].get()?.get(at)
+    }
+
+    #[inline]
+    fn live(&self, handle: H) -> Result<&Slot<T>> {
+        let is_it = |slot: &&Slot<T>| slot.word.load(Ordering::Acquire) == handle.word();
+        self.slot(handle.word()).filter(is_it).ok_or_else(|| handle.invalid())
+    }
+
+    #[inline]
+    fn with_vacant<R>(&self, action: impl FnOnce(&mut Vacant) -> R) -> R {
+        let alone = H::ONLY_WHILE_RUNNING && !crate::job::has_threads();
+        let _guard = (!alone).then(|| self.vacant_lock.lock());
+        // SAFETY: the lock is held, or the calls that come here have refused all threads but one.
+        action(unsafe { &mut *self.vacant.get() })
+    }
+
+    #[cold]
+    fn grow(&self) -> Result<usize> {
+        let index = self.with_vacant(|vacant| {
+            vacant.never_used += 1;
+            vacant.never_used - 1
+        });
+        ensure!(index <= INDEX_MASK, MPI_ERR_NO_MEM, "{index} {} handles are in use", H::NOUN);
+        let (segment, _) = locate(index);
+        let empty = |_| Slot { word: AtomicUsize::new(0), value: UnsafeCell::new(None) };
+        let slots = 1_usize << (segment as u32 + FIRST_SEGMENT_BITS);
+        self.segments[segment].get_or_init(|| (0..slots).map(empty).collect());
+        Ok(H::KIND << INDEX_BITS | index)
+    }
+
+    #[inline]
+    pub fn insert(&self, value: T) -> Result<H> {
+        let word = self.with_vacant(|vacant| vacant.freed.pop()).map_or_else(|| self.grow(), Ok)?;
+        let slot = self.slot(word).expect("`grow` has made the slot");
+        // SAFETY: nobody else has this handle yet, and what is overwritten is `None`.
+        unsafe { slot.value.get().write(Some(value)) };
+        slot.word.store(word, Ordering::Release);
+        Ok(H::from_word(word))
+    }
+
+    /// Inserts an object that the program ought to free.
+    #[inline]
+    pub fn insert_for(&self, call: Call, value: T) -> Result<H> {
+        self.insert(value).map(|handle| leaks::made(call, handle))
+    }
+
+    #[inline]
+    pub fn remove(&self, handle: H) -> Result<T> {
+        let slot = self.live(handle)?;
+        // SAFETY: the caller holds the handle, and no borrow lasts across a removal.
+        let value = unsafe { (*slot.value.get()).take() }.ok_or_else(|| handle.invalid())?;
+        slot.word.store(0, Ordering::Release);
+        leaks::freed(handle);
+        self.with_vacant(|vacant| vacant.freed.push(handle.word().wrapping_add(ONE_GENERATION)));
+        Ok(value)
+    }
+
+    /// The object, which the caller must stop using before it lets the handle be removed or
+    /// runs any of the program's code.
+    #[inline]
+    pub fn borrow(&self, handle: H) -> Result<&T> {
+        // SAFETY: only `insert`, `remove` and `update` write, and none runs on it meanwhile.
+        unsafe { &*self.live(handle)?.value.get() }.as_ref().ok_or_else(|| handle.invalid())
+    }
+
+    /// Changes an object that one thread uses at a time. `action` must not look the handle up.
+    #[inline]
+    pub fn update<R>(&self, handle: H, action: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+        // SAFETY: as in `borrow`.
+        action(
+            unsafe { &mut *self.live(handle)?.value.get() }
+                .as_mut()
+                .ok_or_else(|| handle.invalid())?,
+        )
+    }
+
+    pub fn get(&self, handle: H) -> Result<T>
+    where
+        T: Clone,
+    {
+        self.borrow(handle).cloned()
+    }
+
+    /// The handles in use.
+    pub fn handles(&self) -> impl Iterator<Item = H> {
+        let slots = self.segments.iter().filter_map(OnceLock::get).flatten();
+        let words = slots.map(|slot| slot.word.load(Ordering::Acquire));
+        words.filter(|word| *word != 0).map(H::from_word)
+    }
+
+    /// The handle in use whose lower half is `word`, or else `word` itself.
+    pub fn complete(&self, word: usize) -> H {
+        let whole = self.slot(word).map(|slot| slot.word.load(Ordering::Acquire));
+        H::from_word(whole.filter(|whole| whole % ONE_GENERATION == word).unwrap_or(word))
+    }
+}

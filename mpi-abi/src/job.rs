@@ -1,0 +1,188 @@
+//! This process's part in its job: whether it has started or finished, and which threads may call.
+#![allow(unsafe_code)]
+
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use nix::libc;
+use pcdp::Threading;
+pub use pcdp::raw::Call;
+
+use crate::constants::*;
+use crate::datatype::signature;
+use crate::error::{Error, Result, ensure, fail};
+use crate::object::comm::Comm;
+
+/// The status with which an error ends the job.
+const ERROR_STATUS: u8 = 1;
+
+struct Start {
+    call: Call,
+    level: i32,
+    thread: usize,
+}
+
+static START: OnceLock<Start> = OnceLock::new();
+static END: OnceLock<Call> = OnceLock::new();
+/// The main thread from start to end, and otherwise zero: one comparison admits most calls.
+static ADMITTED: AtomicUsize = AtomicUsize::new(0);
+static HAS_THREADS: AtomicBool = AtomicBool::new(false);
+static STRICT: AtomicBool = AtomicBool::new(false);
+
+/// A number that is not zero, and that no other living thread has.
+#[inline(always)]
+fn this_thread() -> usize {
+    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+    // SAFETY: the ELF ABI keeps the thread's own pointer there. Thread-local data would cost a call.
+    unsafe {
+        let thread;
+        std::arch::asm!("mov {}, fs:0", out(reg) thread, options(pure, nomem, nostack, preserves_flags));
+        thread
+    }
+    #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::pthread_self() as usize
+    }
+}
+
+/// Checks that this thread may call now.
+#[inline(always)]
+pub fn admit() -> Result<()> {
+    if ADMITTED.load(Relaxed) == this_thread() { Ok(()) } else { admit_other() }
+}
+
+#[inline(never)]
+fn admit_other() -> Result<()> {
+    let level = match level()? {
+        MPI_THREAD_SINGLE => "MPI_THREAD_SINGLE",
+        MPI_THREAD_FUNNELED => "MPI_THREAD_FUNNELED",
+        _ => return Ok(()),
+    };
+    fail!(
+        MPI_ERR_OTHER,
+        "under {level} only the thread that started MPI may call it; ask MPI_Init_thread for \
+         MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE"
+    )
+}
+
+fn running() -> Result<&'static Start> {
+    let message = match (START.get(), END.get()) {
+        (Some(start), None) => return Ok(start),
+        (_, Some(end)) => format!("called after MPI_Finalize at {}", end.site),
+        (None, _) => "called before MPI_Init".into(),
+    };
+    Err(Error::new(MPI_ERR_OTHER, message).fatal())
+}
+
+pub fn level() -> Result<i32> {
+    Ok(running()?.level)
+}
+
+pub fn is_main_thread() -> Result<bool> {
+    Ok(running()?.thread == this_thread())
+}
+
+pub fn has_started() -> bool {
+    START.get().is_some()
+}
+
+pub fn has_ended() -> bool {
+    END.get().is_some()
+}
+
+#[inline(always)]
+pub fn has_threads() -> bool {
+    HAS_THREADS.load(Relaxed)
+}
+
+#[inline(always)]
+pub fn is_strict() -> bool {
+    STRICT.load(Relaxed)
+}
+
+pub fn rank() -> Option<usize> {
+    Comm::world().map(|world| world.rank)
+}
+
+/// Joins the job, at the lowest thread level that is at least `required`, and returns that level.
+pub fn start(call: Call, required: i32) -> Result<i32> {
+    if let Some(Start { call: first, .. }) = START.get() {
+        return fail!(MPI_ERR_OTHER, "{} has been called already, at {}", first.name, first.site);
+    }
+    let (level, threading) = match required {
+        ..=MPI_THREAD_SINGLE => (MPI_THREAD_SINGLE, Threading::Funneled),
+        1..=MPI_THREAD_FUNNELED => (MPI_THREAD_FUNNELED, Threading::Funneled),
+        _ if required <= MPI_THREAD_SERIALIZED => (MPI_THREAD_SERIALIZED, Threading::Serialized),
+        _ => (MPI_THREAD_MULTIPLE, Threading::Multiple),
+    };
+    let types_match =
+        |sent: &str, bytes, wanted: &str| signature::matches(sent, bytes, wanted, is_strict());
+    let world = pcdp::raw::init(call, threading, Some(types_match))?;
+    if threading != Threading::Funneled {
+        world.raw(call).share()?;
+        HAS_THREADS.store(true, Relaxed);
+    }
+    STRICT.store(world.raw(call).is_strict(), Relaxed);
+    Comm::predefine(call, world);
+    buffer_output_by_line();
+    ensure!(
+        START.set(Start { call, level, thread: this_thread() }).is_ok(),
+        MPI_ERR_OTHER,
+        "started twice"
+    );
+    ADMITTED.store(this_thread(), Relaxed);
+    Ok(level)
+}
+
+/// Under a launcher standard output is a pipe, which C would write in blocks: lines would come late
+/// and torn, and the last would be lost in a crash. A program that has turned buffering off, or
+/// whose output is a file, is left alone.
+fn buffer_output_by_line() {
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+        fn __fbufsize(stream: *mut libc::FILE) -> usize;
+    }
+    let is_pipe =
+        |file: libc::stat| matches!(file.st_mode & libc::S_IFMT, libc::S_IFIFO | libc::S_IFSOCK);
+    if nix::sys::stat::fstat(std::io::stdout()).is_ok_and(is_pipe) {
+        // SAFETY: `stdout` is C's own stream, and it is flushed before its mode changes.
+        unsafe {
+            if __fbufsize(stdout) != 1 {
+                libc::fflush(stdout);
+                libc::setvbuf(stdout, null_mut(), libc::_IOLBF, 0);
+            }
+        }
+    }
+}
+
+/// Leaves the job.
+pub fn end(call: Call, world: &Comm) {
+    ADMITTED.store(0, Relaxed);
+    END.get_or_init(|| call);
+    world.raw(call).finish();
+}
+
+pub fn warn(message: &str) {
+    // One write, so that the lines of ranks that share a terminal stay whole.
+    let line = format!("pcdp: {}\n", pcdp_symbols::resolve(message));
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+}
+
+/// Ends the whole job for an error.
+pub fn die(call: Call, message: &str) -> ! {
+    warn(message);
+    abort(call, ERROR_STATUS)
+}
+
+pub fn abort(call: Call, status: u8) -> ! {
+    // SAFETY: it has no preconditions. The launcher may end this process as soon as it is told.
+    unsafe { libc::fflush(null_mut()) };
+    match Comm::world() {
+        Some(world) if !has_ended() => world.raw(call).abort(status),
+        // SAFETY: as above. Exit handlers might call the library.
+        _ => unsafe { libc::_exit(status.into()) },
+    }
+}

@@ -1,0 +1,41 @@
+//! Receives whose requests the program has freed. It can learn that one has completed only from
+//! some other call, so each call ends by delivering those that have.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Operation;
+use crate::error::Result;
+use crate::job::Call;
+use crate::sync::Lock;
+
+static ORPHANS: Lock<Vec<Operation>> = Lock::new(Vec::new());
+static ANY: AtomicBool = AtomicBool::new(false);
+
+pub fn adopt(mut receive: Operation) {
+    receive.stage.stop_checking();
+    let mut orphans = ORPHANS.lock();
+    orphans.push(receive);
+    ANY.store(true, Relaxed);
+}
+
+#[inline(always)]
+pub fn poll(call: Call) -> Result<()> {
+    if ANY.load(Relaxed) { deliver(call, false) } else { Ok(()) }
+}
+
+/// Delivers those that are done, or waits for `all`. No call is left to return an error from.
+#[cold]
+pub fn deliver(call: Call, all: bool) -> Result<()> {
+    let mut orphans = ORPHANS.lock();
+    for orphan in orphans.extract_if(.., |orphan| all || orphan.raw.is_done()) {
+        orphan.finish(call).map_err(|error| error.fatal())?;
+    }
+    ANY.store(!orphans.is_empty(), Relaxed);
+    Ok(())
+}
+
+/// Stops looking at them, as the rank leaves its job.
+pub fn forget() {
+    ANY.store(false, Relaxed);
+}

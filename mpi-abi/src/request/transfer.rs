@@ -1,0 +1,122 @@
+//! A send and a receive, with their arguments checked, and the ways to carry each out.
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+
+use pcdp::Source;
+use pcdp::raw::{Inbound, Matched, Outbound, SendMode};
+
+use super::stage::{Access, Stage};
+use super::{Kind, Operation, status_of};
+use crate::argument::{Address, Status};
+use crate::datatype::buffer::Buffer;
+use crate::error::Result;
+use crate::handle::DatatypeHandle;
+use crate::job::Call;
+use crate::object::comm::Comm;
+
+/// A buffer, count and datatype, as the program gave them.
+pub type Data = (Address, i64, DatatypeHandle);
+
+/// A message may end anywhere in its receive's datatype.
+const ANY_LENGTH: Layout = Layout::new::<u8>();
+
+pub struct Outgoing {
+    pub buffer: Buffer,
+    pub to: Outbound,
+}
+
+pub struct Incoming {
+    buffer: Buffer,
+    from: Inbound,
+}
+
+/// Nothing moves to or from `MPI_PROC_NULL`, so its buffer may be anything.
+#[inline(always)]
+fn buffer((address, count, datatype): Data, has_peer: bool) -> Result<Buffer> {
+    Buffer::new(address, if has_peer { count } else { count.min(0) }, datatype)
+}
+
+impl Outgoing {
+    #[inline(always)]
+    pub fn new(comm: &Comm, data: Data, dest: i32, tag: i32, mode: SendMode) -> Result<Self> {
+        let (dest, tag) = comm.destination(dest, tag)?;
+        let buffer = buffer(data, dest.is_some())?;
+        Ok(Self { to: Outbound { element: buffer.element, dest, tag, mode }, buffer })
+    }
+
+    #[inline(always)]
+    pub fn run(&self, call: Call, comm: &Comm) -> Result<()> {
+        let mut stage = Stage::new(false);
+        Ok(comm.raw(call).send(stage.read(call, &self.buffer)?, self.to)?)
+    }
+
+    #[inline(always)]
+    pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
+        let mut stage = Stage::new(true);
+        let data = stage.read(call, &self.buffer)?;
+        // SAFETY: the program lends its buffer until the request completes, which holds the stage.
+        let raw = unsafe { comm.raw(call).isend(data, self.to) }?;
+        Ok(Operation::new(raw, stage, Kind::Send))
+    }
+}
+
+impl Incoming {
+    #[inline(always)]
+    pub fn new(comm: &Comm, data: Data, source: i32, tag: i32) -> Result<Self> {
+        let (source, tag) = comm.source(source, tag)?;
+        let buffer = buffer(data, !matches!(source, Source::Nobody))?;
+        Ok(Self {
+            from: Inbound { element: buffer.element, item: ANY_LENGTH, source, tag },
+            buffer,
+        })
+    }
+
+    #[inline(always)]
+    pub fn run(&self, call: Call, comm: &Comm) -> Result<Status> {
+        let mut stage = Stage::new(false);
+        let status =
+            comm.raw(call).recv(stage.write(call, &self.buffer, Access::Write)?, self.from)?;
+        stage.deliver(status.bytes)?;
+        Ok(status_of(status))
+    }
+
+    /// Runs it together with a send. If that `replaces`, the two have one buffer by design.
+    #[inline(always)]
+    pub fn run_with(
+        &self,
+        call: Call,
+        comm: &Comm,
+        send: &Outgoing,
+        replaces: bool,
+    ) -> Result<Status> {
+        let mut stage = Stage::new(false);
+        let room = stage.write(call, &self.buffer, Access::Write)?;
+        let copy = if replaces { Some(send.buffer.packed()?) } else { None };
+        let data = match &copy {
+            Some(copy) => copy,
+            None => stage.read_apart(call, &send.buffer, room)?,
+        };
+        let status = comm.raw(call).sendrecv(data, send.to, room, self.from)?;
+        stage.deliver(status.bytes)?;
+        Ok(status_of(status))
+    }
+
+    #[inline(always)]
+    pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
+        let mut stage = Stage::new(true);
+        let room = stage.write(call, &self.buffer, Access::Write)?;
+        // SAFETY: as for a send.
+        let raw = unsafe { comm.raw(call).irecv(room, self.from) }?;
+        Ok(Operation::new(raw, stage, Kind::Receive))
+    }
+
+    /// Starts receiving a message that a probe has matched.
+    pub fn start_matched(call: Call, buffer: &Buffer, message: Matched) -> Result<Operation> {
+        let mut stage = Stage::new(true);
+        let room = stage.write(call, buffer, Access::Write)?;
+        // SAFETY: as for a send.
+        let raw = unsafe { message.irecv(&call, Some(room), buffer.element, ANY_LENGTH) }?;
+        Ok(Operation::new(raw, stage, Kind::Receive))
+    }
+}

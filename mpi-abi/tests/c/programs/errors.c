@@ -1,0 +1,101 @@
+/* Errors that a program handles itself, on two ranks. */
+#include "check.h"
+
+static int data[4], got[4];
+
+static int mentions(int code, const char *word) {
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    MPI_Error_string(code, text, &length);
+    return length == (int)strlen(text) && strstr(text, word);
+}
+
+static void bad_arguments_return_their_class(void) {
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    FAILS(MPI_ERR_RANK, MPI_Send(data, 1, MPI_INT, size, 0, WORLD));
+    FAILS(MPI_ERR_RANK, MPI_Send(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD));
+    FAILS(MPI_ERR_TAG, MPI_Send(data, 1, MPI_INT, 0, MPI_ANY_TAG, WORLD));
+    FAILS(MPI_ERR_TAG, MPI_Recv(got, 1, MPI_INT, 0, -7, WORLD, MPI_STATUS_IGNORE));
+    FAILS(MPI_ERR_COUNT, MPI_Send(data, -1, MPI_INT, 0, 0, WORLD));
+    FAILS(MPI_ERR_VALUE_TOO_LARGE, MPI_Send_c(data, INT64_MAX, MPI_INT, 0, 0, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Send(NULL, 1, MPI_INT, 0, 0, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Bsend(data, 1, MPI_INT, 0, 0, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Allreduce(data, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD));
+    FAILS(MPI_ERR_TYPE, MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD));
+    FAILS(MPI_ERR_TYPE, MPI_Type_free((MPI_Datatype[]){MPI_INT}));
+    FAILS(MPI_ERR_COMM, MPI_Barrier((MPI_Comm)data));
+    FAILS(MPI_ERR_COMM, MPI_Comm_free((MPI_Comm[]){WORLD}));
+    FAILS(MPI_ERR_ROOT, MPI_Bcast(data, 1, MPI_INT, size, WORLD));
+    FAILS(MPI_ERR_OP, MPI_Allreduce(data, got, 1, MPI_FLOAT, MPI_BXOR, WORLD));
+    FAILS(MPI_ERR_OP, MPI_Allreduce(data, got, 1, MPI_INT, MPI_REPLACE, WORLD));
+    FAILS(MPI_ERR_ARG, MPI_Irecv(got, 1, MPI_INT, 0, 0, WORLD, NULL));
+    FAILS(MPI_ERR_REQUEST, MPI_Wait((MPI_Request[]){0}, MPI_STATUS_IGNORE));
+    FAILS(MPI_ERR_TOPOLOGY, MPI_Cartdim_get(WORLD, got));
+    FAILS(MPI_ERR_DIMS, MPI_Dims_create(7, 2, (int[]){2, 0}));
+    FAILS(MPI_ERR_TRUNCATE, MPI_Pack(data, 4, MPI_INT, got, 15, (int[]){0}, WORLD));
+}
+
+static void a_handle_is_not_mistaken_for_its_successor(void) {
+    MPI_Comm first, stale, second;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_dup(WORLD, &first);
+    stale = first;
+    MPI_Comm_free(&first);
+    MPI_Comm_dup(WORLD, &second);
+    FAILS(MPI_ERR_COMM, MPI_Barrier(stale));
+    FAILS(MPI_ERR_TYPE, MPI_Type_size((MPI_Datatype)second, got));
+    MPI_Comm_free(&second);
+}
+
+static void unsupported_calls_name_themselves(void) {
+    MPI_Win window;
+    MPI_File file;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    int code = MPI_Win_create(data, 4, 1, MPI_INFO_NULL, WORLD, &window);
+    CHECK(code == MPI_ERR_UNSUPPORTED_OPERATION && mentions(code, "MPI_Win_create"));
+    code = PMPI_File_open(WORLD, "x", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    CHECK(code == MPI_ERR_UNSUPPORTED_OPERATION && mentions(code, "MPI_File_open"));
+}
+
+static void each_status_of_a_list_holds_its_own_error(void) {
+    MPI_Comm comm;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    for (int i = 0; i < 2; i++) MPI_Irecv(&got[i], 1, MPI_INT, left, i, comm, &requests[i]);
+    for (int i = 0; i < 2; i++) MPI_Send(data, 1 + i, MPI_INT, right, i, comm);
+    FAILS(MPI_ERR_IN_STATUS, MPI_Waitall(2, requests, statuses));
+    CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && statuses[1].MPI_ERROR == MPI_ERR_TRUNCATE);
+    CHECK(requests[0] == MPI_REQUEST_NULL && requests[1] == MPI_REQUEST_NULL);
+    MPI_Comm_free(&comm);
+}
+
+static MPI_Comm seen_comm;
+static int seen_code;
+
+static void note(MPI_Comm *comm, int *code, ...) { seen_comm = *comm, seen_code = *code; }
+
+static void a_handler_is_inherited_and_sees_added_codes(void) {
+    MPI_Errhandler handler;
+    MPI_Comm child;
+    int class, code;
+    MPI_Comm_create_errhandler(note, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    MPI_Comm_split(WORLD, 0, 0, &child);
+    FAILS(MPI_ERR_ROOT, MPI_Bcast(data, 1, MPI_INT, -1, child));
+    CHECK(seen_comm == child && seen_code == MPI_ERR_ROOT);
+    MPI_Add_error_class(&class);
+    MPI_Add_error_code(class, &code);
+    MPI_Add_error_string(code, "out of tea");
+    MPI_Comm_call_errhandler(WORLD, code);
+    CHECK(seen_comm == WORLD && seen_code == code && mentions(code, "out of tea"));
+    FAILS(class, code);
+    MPI_Comm_free(&child);
+}
+
+SCENARIOS(MPI_THREAD_SINGLE, S(bad_arguments_return_their_class), S(a_handle_is_not_mistaken_for_its_successor),
+          S(unsupported_calls_name_themselves), S(each_status_of_a_list_holds_its_own_error),
+          S(a_handler_is_inherited_and_sees_added_codes))
