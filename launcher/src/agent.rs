@@ -7,21 +7,21 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::net::TcpStream;
 use std::os::fd::AsFd;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use mio::{Events, Poll, Token};
+use mio::{Events, Interest, Poll, Token};
 use nix::unistd::{dup2_stdin, dup2_stdout};
 use pcdp_protocol::codec::GREETING;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGTSTP, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGTERM, SIGTSTP};
 use signal_hook_mio::v1_0::Signals;
 
 use crate::crew::{BEATS_PER_TIMEOUT, Crew};
 use crate::failure::Failure;
 use crate::link::Link;
 use crate::os;
-use crate::shard::Shards;
+use crate::shard::{SURVIVED, Shards, terminated};
 use crate::wire::{Assignment, Event, Order};
 
 pub const FLAG: &str = "--agent";
@@ -29,7 +29,8 @@ pub const FLAG: &str = "--agent";
 /// What an agent sends before its first packet. Its first byte appears in it only once.
 pub const BANNER: &[u8] = b"\0pcdprun agent\n";
 
-const HEAD: Token = Token(usize::MAX);
+/// The token of the link to the head and of the signals, which are both read on every turn.
+const ABOVE: Token = Token(usize::MAX);
 
 /// What an agent reads from its standard input, after the head's greeting.
 #[derive(Serialize, Deserialize)]
@@ -44,14 +45,12 @@ pub enum Briefing {
 pub fn serve() -> Result<(), Failure> {
     let (mut head, assignment) = report_for_duty()?;
     let mut shards = Shards::fork(&assignment, &head.descriptors())?;
-    // Slurm signals every process of a step. These two are meant for the ranks.
-    let _ignored = Signals::new([SIGUSR1, SIGUSR2])?;
     let mut crew = Crew::default();
     let poll = Poll::new()?;
     shards.enlist(&mut crew, poll.registry())?;
-    head.register(poll.registry(), HEAD)?;
+    head.register(poll.registry(), ABOVE)?;
     head.send(&Event::Idle(assignment.seats.len()));
-    let result = relay(poll, &mut head, &mut crew, assignment.link_timeout);
+    let result = relay(poll, &mut head, &mut crew, &assignment);
     crew.dismiss();
     shards.wait();
     result
@@ -100,7 +99,15 @@ fn call_back(port: u16, password: &[u8], nodes: &[String]) -> Result<Link, Failu
     Ok(Link::new(socket))
 }
 
-fn relay(mut poll: Poll, head: &mut Link, crew: &mut Crew, limit: Duration) -> Result<(), Failure> {
+fn relay(
+    mut poll: Poll,
+    head: &mut Link,
+    crew: &mut Crew,
+    assignment: &Assignment,
+) -> Result<(), Failure> {
+    let limit = assignment.link_timeout;
+    let mut signals = Signals::new(SURVIVED)?;
+    poll.registry().register(&mut signals, ABOVE, Interest::READABLE)?;
     let (mut woken, mut events) = (Events::with_capacity(64), VecDeque::new());
     let mut give_up_at = Some(Instant::now() + limit);
     let mut beat_at = Some(Instant::now());
@@ -112,6 +119,9 @@ fn relay(mut poll: Poll, head: &mut Link, crew: &mut Crew, limit: Duration) -> R
             let suspended = matches!(order, Order::Signal(SIGTSTP));
             give_up_at = (!suspended).then(|| Instant::now() + limit);
             crew.send(&order);
+        }
+        if signals.pending().filter(|&signal| signal == SIGTERM).count() > 0 {
+            events.push_back(Event::Failed(terminated(&assignment.host)));
         }
         if os::due(&mut give_up_at) {
             return Err(Failure::fault(format!("the launcher has been silent for {limit:?}")));
@@ -125,7 +135,8 @@ fn relay(mut poll: Poll, head: &mut Link, crew: &mut Crew, limit: Duration) -> R
         crew.flush(poll.registry());
 
         os::wait(&mut poll, &mut woken, [give_up_at, beat_at])?;
-        for Token(shard) in woken.iter().map(|event| event.token()).filter(|&token| token != HEAD) {
+        for Token(shard) in woken.iter().map(|event| event.token()).filter(|&token| token != ABOVE)
+        {
             if let Some(loss) = crew.receive(shard, &mut events) {
                 events.push_back(Event::Failed(Shards::lost(&loss.host)));
                 events.push_back(Event::Idle(loss.busy));

@@ -59,7 +59,7 @@ fn recognise<'a>(grammar: &'a Command, word: &OsStr) -> Option<(&'a Arg, OsStrin
             || option.get_all_aliases().is_some_and(|all| all.contains(&name))
     };
     let is_single = !text.starts_with("--");
-    if let Some(option) = grammar.get_arguments().find(is_long) {
+    if let Some(option) = grammar.get_arguments().find(is_long).filter(|_| text != "-n") {
         let mut spelling = OsString::from(if is_single { "-" } else { "" });
         spelling.push(word);
         return Some((option, spelling, name != bare));

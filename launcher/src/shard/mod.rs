@@ -20,9 +20,10 @@ use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{Pid, close, getpgrp};
+use signal_hook::consts::{SIGTERM, SIGUSR1, SIGUSR2};
 
 use crate::crew::Crew;
-use crate::failure::Failure;
+use crate::failure::{Failure, signal_status};
 use crate::link::Link;
 use crate::os;
 use crate::wire::Assignment;
@@ -33,6 +34,14 @@ const DESCRIPTORS_PER_RANK: usize = 4;
 const SPARE_DESCRIPTORS: usize = 48;
 /// Beyond this, ranks start sooner from several shards at once.
 const MOST_RANKS_PER_SHARD: usize = 128;
+
+/// Slurm sends these to every process of a step. The launcher's own must outlive the ranks.
+pub const SURVIVED: [i32; 3] = [SIGTERM, SIGUSR1, SIGUSR2];
+
+/// The failure of a job whose agent or shard has been told to end.
+pub fn terminated(host: &str) -> Failure {
+    Failure::new(signal_status(SIGTERM), format!("the agent on {host} was sent SIGTERM"))
+}
 
 /// What a host's shards share.
 struct Host<'a> {
@@ -101,6 +110,7 @@ impl<'a> Shards<'a> {
 
     /// Waits for shards whose links are closed, and kills the ranks of any that could not.
     pub fn wait(self) {
+        drop(self.links);
         let tidy = |&pid: &Pid| matches!(waitpid(pid, None), Ok(WaitStatus::Exited(_, 0)));
         if self.pids.iter().filter(|pid| !tidy(pid)).count() > 0 {
             os::kill_descendants();

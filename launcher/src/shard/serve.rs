@@ -10,13 +10,13 @@ use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::unistd::{Pid, setpgid};
 use pcdp_protocol::{Admission, Settings};
-use signal_hook::consts::{SIGCHLD, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGCHLD, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
-use super::Host;
 use super::run::{INLET, Run};
 use super::spawn::Spawner;
 use super::switchboard::{FIRST_TOKEN, Switchboard};
+use super::{Host, SURVIVED, terminated};
 use crate::failure::Failure;
 use crate::link::Link;
 use crate::os::{self, Reaped};
@@ -56,8 +56,7 @@ impl<'a> Shard<'a> {
         prctl::set_name(c"pcdp-shard")?;
         prctl::set_child_subreaper(true)?;
         let mut poll = Poll::new()?;
-        // Slurm signals every process of a step. The user's two signals are meant for the ranks.
-        let mut signals = Signals::new([SIGCHLD, SIGUSR1, SIGUSR2])?;
+        let mut signals = Signals::new(SURVIVED.iter().chain([&SIGCHLD]))?;
         poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
         self.head.register(poll.registry(), HEAD)?;
         if let (0, Some(warning)) = (self.seats.start, &self.host.pins.warning) {
@@ -82,7 +81,9 @@ impl<'a> Shard<'a> {
                         }
                     },
                     (SIGNALS, _) => {
-                        signals.pending().for_each(drop);
+                        if signals.pending().filter(|&signal| signal == SIGTERM).count() > 0 {
+                            self.head.send(&Event::Failed(terminated(&self.host.assignment.host)));
+                        }
                         self.reap(registry);
                     }
                     (_, None) => {}
