@@ -13,7 +13,12 @@ pub fn root() -> &'static Path {
 
 /// The path of `pcdprun`, built with the running test's profile.
 pub fn launcher() -> PathBuf {
-    built("--bin", "pcdprun").join("pcdprun")
+    binary("pcdprun")
+}
+
+/// The path of one of the workspace's programs, built likewise.
+pub fn binary(name: &str) -> PathBuf {
+    built("--bin", name).join(name)
 }
 
 /// The path of `mpicc`, with the library that it links, built with the running test's profile.

@@ -5,8 +5,9 @@
 
 mod build;
 mod job;
+pub mod processes;
 mod running;
 
-pub use build::{example, launcher, mpicc, root};
+pub use build::{binary, example, launcher, mpicc, root};
 pub use job::{Job, RankResult, TRANSPORTS, pcdprun};
 pub use running::{Outcome, Running, run};

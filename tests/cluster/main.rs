@@ -1,0 +1,34 @@
+//! Jobs on several hosts, through real ssh, Slurm and PMI, and whatever else needs root.
+//!
+//! `.ci/cluster` sets the hosts up and runs these tests on the head node.
+
+mod confined;
+mod faults;
+mod messages;
+mod slurm;
+mod ssh;
+
+use std::process::Command;
+
+use pcdp_test_support::pcdprun;
+
+/// Refuses to run anywhere else, where these host names may be someone's machines.
+fn assert_in_cluster() {
+    assert!(std::path::Path::new("/run/cluster/slurm.conf").exists(), "run .ci/cluster");
+}
+
+/// A job whose ranks run a shell script. `flags` are split at spaces.
+fn script(flags: &str, script: &str) -> Command {
+    assert_in_cluster();
+    pcdprun(flags.split_whitespace().chain(["sh", "-c", script]))
+}
+
+/// `command`, started by `wrapper`, which is split at spaces.
+fn under(wrapper: &str, command: &Command) -> Command {
+    assert_in_cluster();
+    let mut words = wrapper.split_whitespace();
+    let mut wrapped = Command::new(words.next().unwrap());
+    wrapped.args(words).arg(command.get_program()).args(command.get_args());
+    wrapped.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    wrapped
+}
