@@ -2,14 +2,17 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::os::fd::RawFd;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::stat::fstat;
 use nix::unistd::Pid;
 
 /// The kernel's number for the calling thread.
@@ -50,6 +53,23 @@ pub fn at_exit_with_status(hook: fn(u8)) {
 pub fn flush_c_streams() {
     // SAFETY: flushing all streams has no preconditions.
     unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Waits, for a second at most, until the pipes of standard output and error have been read.
+pub fn await_output_read() {
+    let is_unread = |stream: BorrowedFd<'_>| {
+        let is_pipe = fstat(stream).is_ok_and(|it| it.st_mode & libc::S_IFMT == libc::S_IFIFO);
+        let mut bytes: c_int = 0;
+        // SAFETY: this request writes one int, or nothing if it fails.
+        unsafe { libc::ioctl(stream.as_raw_fd(), libc::FIONREAD, &raw mut bytes) };
+        is_pipe && bytes > 0
+    };
+    for _ in 0..1000 {
+        if !is_unread(io::stdout().as_fd()) && !is_unread(io::stderr().as_fd()) {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Ends the process without running its exit hooks, which might wait for peers.

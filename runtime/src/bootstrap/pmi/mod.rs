@@ -93,6 +93,8 @@ impl Pmi {
     fn end_job(&self, status: u8, cause: &str) -> ! {
         process::flush_c_streams();
         _ = io::stderr().write_all(format!("pcdp: rank {} {cause}\n", self.me).as_bytes());
+        // MPICH's launcher drops what it has not read when it hears of the abort.
+        process::await_output_read();
         _ = self.client().abort(status);
         process::exit_now(status)
     }
