@@ -31,6 +31,16 @@ pub struct Header {
     pub token: u64,
 }
 
+impl Header {
+    /// A copy made field by field. A wide load of fields that were just stored one by one has to
+    /// wait for every earlier store, and the last frame's takes as long as a message does.
+    #[inline(always)]
+    pub fn copied(&self) -> Self {
+        let &Self { kind_and_label, tag, context, bytes, stamp, token } = self;
+        Self { kind_and_label, tag, context, bytes, stamp, token }
+    }
+}
+
 /// A transport cuts a payload only at multiples of this, so that no number is cut in two.
 pub const CUT_BYTES: usize = 64;
 

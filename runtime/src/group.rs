@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::call::Call;
 use crate::collective::Placement;
@@ -41,6 +41,8 @@ pub struct Group {
     pub placement: Arc<Placement>,
     /// How many collectives have started. Changed only under the rank's lock.
     sequence: AtomicU32,
+    /// How many requests hold it. Changed only under the rank's lock.
+    pub tethers: AtomicUsize,
     stay: Arc<Stay>,
 }
 
@@ -61,8 +63,19 @@ impl Group {
         let rank = stay.rank.clone();
         rank.step().engine.records.communicators.insert(context, (name, members.clone()));
         let (me, size) = (members.rank(rank.me).expect("it is a member"), members.len());
+
         let placement = Placement::new(&rank, &members).into();
-        Arc::new(Self { rank, context, members, me, size, placement, sequence: 0.into(), stay })
+        Arc::new(Self {
+            rank,
+            context,
+            members,
+            me,
+            size,
+            placement,
+            sequence: 0.into(),
+            tethers: 0.into(),
+            stay,
+        })
     }
 
     /// A context that no rank of the job has proposed before: a count, above this rank's number.

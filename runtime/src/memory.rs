@@ -124,6 +124,12 @@ impl Storage {
         Some(Self { start: NonNull::new(start)?, filled: 0, layout })
     }
 
+    /// Whether anything is allocated.
+    #[inline(always)]
+    pub fn has_memory(&self) -> bool {
+        self.layout.size() > 0
+    }
+
     /// Fills the next bytes of the room.
     #[inline]
     pub fn append(&mut self, bytes: &[u8]) {
@@ -151,7 +157,7 @@ impl Storage {
     #[inline(always)]
     pub fn into_vec<T: Pod>(self) -> Vec<T> {
         const { assert!(size_of::<T>() > 0, "an element must take at least one byte") };
-        if self.layout.size() == 0 {
+        if !self.has_memory() {
             return Vec::new();
         }
         let size = size_of::<T>();
@@ -166,7 +172,7 @@ impl Storage {
 impl Drop for Storage {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.layout.size() > 0 {
+        if self.has_memory() {
             // SAFETY: the global allocator gave this pointer for this layout.
             unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
         }

@@ -16,10 +16,23 @@ struct Started {
 }
 
 impl Started {
+    #[inline(always)]
+    fn push(&self, request: raw::Request) -> usize {
+        let mut requests = self.requests.borrow_mut();
+        if requests.capacity() == 0 {
+            // The most that the allocator's fastest size class holds.
+            requests.reserve_exact(1024 / size_of::<raw::Request>());
+        }
+        requests.push(Some(request));
+        requests.len() - 1
+    }
+
     fn finish(&self) -> Result<()> {
         raw::await_all(&self.call, self.requests.borrow().iter().flatten())?;
-        let mut requests = self.requests.take().into_iter().flatten();
-        requests.try_for_each(|request| request.wait(&self.call).map(drop))
+        for request in self.requests.take().iter_mut().flatten() {
+            request.collect(&self.call)?;
+        }
+        Ok(())
     }
 }
 
@@ -46,7 +59,8 @@ pub struct Scope<'scope, 'env: 'scope> {
 /// An operation in a [`Scope`]. The scope waits for it if the program does not.
 pub struct ScopedRequest<'scope, B> {
     started: &'scope Started,
-    index: usize,
+    /// Its place in the list, or its status if it was over as it started.
+    place: Result<usize, raw::Status>,
     item_bytes: usize,
     buffer: B,
 }
@@ -123,21 +137,20 @@ impl Comm {
 }
 
 impl<'scope> Scope<'scope, '_> {
-    #[inline]
+    #[inline(always)]
     fn keep<B>(
         &'scope self,
         request: raw::Request,
         item_bytes: usize,
         buffer: B,
     ) -> ScopedRequest<'scope, B> {
-        let mut requests = self.started.requests.borrow_mut();
-        requests.push(Some(request));
-        ScopedRequest { started: &self.started, index: requests.len() - 1, item_bytes, buffer }
+        let place = request.status_if_over().map_or_else(|| Ok(self.started.push(request)), Err);
+        ScopedRequest { started: &self.started, place, item_bytes, buffer }
     }
 
     /// Starts a send, as [`Comm::isend`] does.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn isend<D: Data + ?Sized>(
         &'scope self,
         data: &'scope D,
@@ -152,7 +165,7 @@ impl<'scope> Scope<'scope, '_> {
 
     /// Starts a receive, as [`Comm::irecv`] does.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub fn irecv<D: Data + ?Sized>(
         &'scope self,
         buffer: &'scope mut D,
@@ -171,13 +184,19 @@ impl<B> ScopedRequest<'_, B> {
     #[track_caller]
     pub fn test(&self) -> bool {
         let call = Call::here("test");
-        self.started.requests.borrow()[self.index].as_ref().is_none_or(|it| it.test(&call))
+        let Ok(index) = self.place else { return true };
+        self.started.requests.borrow()[index].as_ref().is_none_or(|it| it.test(&call))
     }
 
     #[track_caller]
     fn finish(self) -> Result<(B, Status)> {
-        let request = self.started.requests.borrow_mut()[self.index].take();
-        let (status, _) = request.expect("only its handle takes it").wait(&Call::here("wait"))?;
+        let status = match self.place {
+            Ok(index) => {
+                let request = self.started.requests.borrow_mut()[index].take();
+                request.expect("only its handle takes it").wait(&Call::here("wait"))?.0
+            }
+            Err(status) => status,
+        };
         Ok((self.buffer, Status::counting(status, self.item_bytes)))
     }
 }

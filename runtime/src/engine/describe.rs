@@ -6,10 +6,10 @@ use pcdp_protocol::{self as protocol, Collective, Communicator, Mail, Message, T
 use rustc_hash::FxHashMap;
 
 use super::Engine;
+use super::key::Key;
 use super::label::{Label, LabelId, digest};
 use super::link::LATEST;
 use super::operation::{OpId, Work};
-use super::queue::Key;
 use super::wire::{Stamp, is_collective};
 use crate::call::{Call, ElementType};
 use crate::frame::{Header, Peer};

@@ -7,9 +7,9 @@ use pcdp_protocol::{Choice, Pick};
 use rustc_hash::FxHashMap;
 
 use super::Engine;
+use super::key::Key;
 use super::link::LATEST;
-use super::operation::{Envelope, OpId, Operation, Work};
-use super::queue::Key;
+use super::operation::{Envelope, OpId, Work};
 use super::send::Outgoing;
 use super::unexpected::ArrivalId;
 use super::wire::{Stamp, is_collective};
@@ -168,9 +168,9 @@ impl Engine {
         let outgoing =
             Outgoing { header, loan: None, sent: Some(bytes), awaits: None, queued: false };
         let key = Key::new(header.context, Some(to), Some(header.tag));
-        let operation = Operation::new(header.label(), key, Stamp::default(), Work::Send(outgoing));
-        let envelope = Envelope { peer: to, tag: header.tag, bytes };
-        let id = self.operations.insert(Operation { envelope, ..operation });
+        let id =
+            self.operations.insert(header.label(), key, Stamp::default(), Work::Send(outgoing));
+        self.operations[id].envelope = Envelope { peer: to, tag: header.tag, bytes };
         self.operations.retire(id);
         id
     }

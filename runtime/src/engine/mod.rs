@@ -6,6 +6,7 @@
 mod check;
 mod describe;
 mod gate;
+mod key;
 mod label;
 mod link;
 mod operation;
@@ -19,10 +20,10 @@ mod wire;
 pub use check::TypesMatch;
 pub use describe::{FEW, Name, Round};
 pub use gate::narrow;
+pub use key::Key;
 pub use label::{Purpose, digest};
 pub use operation::{Envelope, OpId};
 use pcdp_protocol::{Settings, codec};
-pub use queue::Key;
 pub use receive::{Fold, Landing};
 pub use send::{Address, SendMode};
 pub use unexpected::ArrivalId;
@@ -32,7 +33,7 @@ use self::describe::Records;
 use self::gate::Gate;
 use self::label::Labels;
 use self::link::{Links, Route};
-use self::operation::{Operation, Operations, Work};
+use self::operation::{Operations, Work};
 use self::queue::Queue;
 use self::unexpected::Unexpected;
 use self::wire::Kind;
@@ -103,7 +104,7 @@ impl Engine {
             link.messages_arrived += 1;
             self.arrived(from, header, payload);
         } else {
-            self.handle_follow_up(from, *header, payload);
+            self.handle_follow_up(from, header.copied(), payload);
         }
     }
 
@@ -166,7 +167,7 @@ impl Engine {
     /// Starts an operation that stands for a collective which runs in the background.
     pub fn start_task(&mut self, round: &Round) -> OpId {
         let key = Key::new(round.context, None, Some(round.sequence));
-        self.operations.insert(Operation::new(round.label, key, round.stamp, Work::Task))
+        self.operations.insert(round.label, key, round.stamp, Work::Task)
     }
 
     /// Ends such an operation.

@@ -5,10 +5,8 @@
 
 use std::collections::VecDeque;
 
-use slab::Slab;
-
+use super::key::Key;
 use super::label::LabelId;
-use super::queue::Key;
 use super::receive::Incoming;
 use super::send::Outgoing;
 use super::wire::Stamp;
@@ -32,16 +30,20 @@ pub struct Envelope {
 }
 
 /// What is particular to each kind of operation.
+#[derive(Default)]
+#[repr(u8)]
 pub enum Work {
     /// A send.
     Send(Outgoing),
     /// A receive.
     Receive(Incoming),
     /// Something that a higher layer does, and says when it is done.
+    #[default]
     Task,
 }
 
 /// A send, a receive or a task.
+#[derive(Default)]
 pub struct Operation {
     /// The call that started it.
     pub label: LabelId,
@@ -70,30 +72,19 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// One that has just started.
-    #[inline(always)]
-    pub fn new(label: LabelId, key: Key, stamp: Stamp, work: Work) -> Self {
-        Self {
-            label,
-            key,
-            stamp,
-            work,
-            envelope: Envelope::default(),
-            storage: Storage::default(),
-            failure: None,
-            done: false,
-            abandoned: false,
-            retired: false,
-            shown: false,
-            watched_at: None,
-        }
+    #[inline(never)]
+    fn release_memory(&mut self) {
+        (self.storage, self.failure) = Default::default();
     }
 }
 
 /// All of a rank's operations.
 #[derive(Default)]
 pub struct Operations {
-    table: Slab<Operation>,
+    /// Entries are reused in place: moving one would cost as much as the rest of a small receive.
+    table: Vec<Operation>,
+    /// The entries that are both abandoned and retired.
+    free: Vec<OpId>,
     /// How many the engine has not let go of.
     active: usize,
     completions: u64,
@@ -105,24 +96,35 @@ impl Operations {
     /// The number that the next operation will get.
     #[inline(always)]
     pub fn next_id(&self) -> OpId {
-        OpId(self.table.vacant_key() as u32)
+        self.free.last().copied().unwrap_or(OpId(self.table.len() as u32))
     }
 
     /// Adds an operation.
     #[inline(always)]
-    pub fn insert(&mut self, operation: Operation) -> OpId {
+    pub fn insert(&mut self, label: LabelId, key: Key, stamp: Stamp, work: Work) -> OpId {
         self.active += 1;
-        OpId(self.table.insert(operation) as u32)
+        let id = self.free.pop().unwrap_or_else(|| self.grow());
+        let it = &mut self[id];
+        (it.label, it.key, it.stamp, it.work) = (label, key, stamp, work);
+        (it.done, it.abandoned, it.retired, it.shown) = (false, false, false, false);
+        it.watched_at = None;
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) -> OpId {
+        self.table.push(Operation::default());
+        OpId(self.table.len() as u32 - 1)
     }
 
     /// The operation that a peer's token names, if there is one.
     pub fn by_token(&mut self, token: u64) -> Option<(OpId, &mut Operation)> {
-        Some((OpId(token as u32), self.table.get_mut(token as usize)?))
+        Some((OpId(token as u32), self.table.get_mut(token as usize).filter(|it| !it.retired)?))
     }
 
     /// Every operation.
     pub fn iter(&self) -> impl Iterator<Item = (OpId, &Operation)> {
-        self.table.iter().map(|(id, operation)| (OpId(id as u32), operation))
+        (0..).map(OpId).zip(&self.table).filter(|(_, it)| !(it.abandoned && it.retired))
     }
 
     /// Whether some operation needs the engine.
@@ -164,16 +166,22 @@ impl Operations {
 
     #[inline(always)]
     fn discard(&mut self, id: OpId) {
-        self.table.remove(id.0 as usize);
+        let operation = &mut self[id];
+        operation.abandoned = true;
+        if operation.storage.has_memory() || operation.failure.is_some() {
+            operation.release_memory();
+        }
+        self.free.push(id);
     }
 
     /// The program lets go of an operation that is done, and learns how it went.
     #[inline(always)]
     pub fn take(&mut self, id: OpId) -> Result<Envelope, Box<Error>> {
         let operation = &mut self[id];
-        let outcome = operation.failure.take().map_or(Ok(operation.envelope), Err);
+        let (Envelope { peer, tag, bytes }, failure) =
+            (operation.envelope, operation.failure.take());
         self.abandon(id);
-        outcome
+        failure.map_or(Ok(Envelope { peer, tag, bytes }), Err)
     }
 }
 

@@ -5,61 +5,11 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::frame::Peer;
+use super::key::{Key, SHAPES};
 
 /// Entries that a search looks at before it turns to an index.
 const GLANCE: usize = 4;
 const NONE: u32 = u32::MAX;
-
-/// Whom a message is from or to, and its tag, either of which a receive may leave open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
-    /// The communicator; odd for its collectives.
-    pub context: u64,
-    peer: u32,
-    tag: u32,
-    /// Which of the two are open. An open field is zero.
-    open: u8,
-}
-
-const ANY_PEER: u8 = 1;
-const ANY_TAG: u8 = 2;
-
-impl Key {
-    /// `None` is the wildcard.
-    #[inline(always)]
-    pub fn new(context: u64, peer: Option<Peer>, tag: Option<u32>) -> Self {
-        let open = (u8::from(peer.is_none()) * ANY_PEER) | (u8::from(tag.is_none()) * ANY_TAG);
-        Self { context, peer: peer.unwrap_or_default().0, tag: tag.unwrap_or(0), open }
-    }
-
-    /// `None` is the wildcard.
-    #[inline(always)]
-    pub fn peer(&self) -> Option<Peer> {
-        (self.open & ANY_PEER == 0).then_some(Peer(self.peer))
-    }
-
-    /// `None` is the wildcard.
-    #[inline(always)]
-    pub fn tag(&self) -> Option<u32> {
-        (self.open & ANY_TAG == 0).then_some(self.tag)
-    }
-
-    #[inline(always)]
-    fn opened(&self, open: u8) -> Self {
-        let peer = if open & ANY_PEER == 0 { self.peer } else { 0 };
-        let tag = if open & ANY_TAG == 0 { self.tag } else { 0 };
-        Self { context: self.context, peer, tag, open: self.open | open }
-    }
-
-    /// Whether a receive with this key takes a message with that one.
-    #[inline(always)]
-    pub fn accepts(&self, message: &Self) -> bool {
-        self.context == message.context
-            && (self.peer == message.peer || self.open & ANY_PEER != 0)
-            && (self.tag == message.tag || self.open & ANY_TAG != 0)
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -79,7 +29,8 @@ struct Index {
 impl Index {
     /// The oldest entry whose key, once opened by `open`, is `key`.
     fn first(&mut self, entries: &[Entry], open: u8, key: &Key) -> Option<usize> {
-        for (at, entry) in (0..).zip(entries).skip(self.next.len()) {
+        let known = self.next.len();
+        for (at, entry) in (known as u32..).zip(&entries[known..]) {
             self.next.push(NONE);
             if entry.id != NONE {
                 let chain = self.chains.entry(entry.key.opened(open)).or_insert((NONE, at));
@@ -112,9 +63,9 @@ pub struct Queue {
     /// The position of the oldest entry.
     front: usize,
     live: usize,
-    /// Bit `open` is set if some entry has a key with those wildcards.
+    /// A bit for the [`Key::shape`] of each entry.
     shapes: u8,
-    /// By the wildcards that each opens. Empty until a search goes deep.
+    /// By the shape that each gives its keys. Empty until a search goes deep.
     indexes: Vec<Index>,
     indexed: bool,
 }
@@ -143,7 +94,7 @@ impl Queue {
             self.compact();
         }
         self.entries.push(Entry { key, id });
-        self.shapes |= 1 << key.open;
+        self.shapes |= 1 << key.shape();
         self.live += 1;
     }
 
@@ -200,17 +151,17 @@ impl Queue {
     }
 
     #[inline(never)]
-    fn look_up(&mut self, open: u8, key: &Key) -> Option<usize> {
+    fn look_up(&mut self, open: u8, key: Key) -> Option<usize> {
         self.indexed = true;
-        self.indexes.resize_with(usize::from(ANY_PEER | ANY_TAG) + 1, Index::default);
-        self.indexes[usize::from(open)].first(&self.entries, open, key)
+        self.indexes.resize_with(SHAPES.into(), Index::default);
+        self.indexes[usize::from(open)].first(&self.entries, open, &key)
     }
 
     /// In a queue of messages, the oldest that a receive with this key takes.
     #[inline(always)]
     pub fn find_message(&mut self, receive: &Key) -> Option<usize> {
         let seen = self.glance(|message| receive.accepts(message));
-        seen.unwrap_or_else(|()| self.look_up(receive.open, receive))
+        seen.unwrap_or_else(|()| self.look_up(receive.shape(), *receive))
     }
 
     /// In a queue of receives, the oldest that takes a message with this key.
@@ -223,8 +174,8 @@ impl Queue {
     #[inline(never)]
     fn look_up_receive(&mut self, message: Key) -> Option<usize> {
         let shapes = self.shapes;
-        let present = (0..=ANY_PEER | ANY_TAG).filter(|open| shapes & 1 << open != 0);
-        present.filter_map(|open| self.look_up(0, &message.opened(open))).min()
+        let present = (0..SHAPES).filter(|open| shapes & 1 << open != 0);
+        present.filter_map(|open| self.look_up(0, message.opened(open))).min()
     }
 
     /// The position of the entry that was pushed with this key and number.
@@ -232,7 +183,7 @@ impl Queue {
         if self.entries.last()?.id == id {
             return Some(self.entries.len() - 1);
         }
-        let mut at = self.look_up(0, key)?;
+        let mut at = self.look_up(0, *key)?;
         while self.entries.get(at)?.id != id {
             at = self.indexes[0].next[at] as usize;
         }
@@ -243,6 +194,7 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::frame::Peer;
 
     fn random_key(rng: &mut fastrand::Rng, wild: bool) -> Key {
         let mut field = |range| Some(rng.u32(range)).filter(|_| !wild || rng.u8(..4) > 0);

@@ -3,10 +3,11 @@
 use std::alloc::Layout;
 
 use super::Engine;
+use super::key::Key;
 use super::label::LabelId;
 use super::link::Route;
-use super::operation::{Envelope, OpId, Operation, Work};
-use super::queue::{Key, Queue};
+use super::operation::{Envelope, OpId, Work};
+use super::queue::Queue;
 use super::unexpected::{Arrival, ArrivalId};
 use super::wire::{Kind, Stamp};
 use crate::frame::{Header, Peer};
@@ -14,6 +15,7 @@ use crate::kernel::{Kernel, Operand};
 use crate::memory::{self, Readable, Storage, Writable};
 
 /// What a receive does with its payload.
+#[repr(u8)]
 pub enum Landing {
     /// Copies it to the start of a buffer, whose items take this many bytes.
     Buffer(Writable, usize),
@@ -86,7 +88,7 @@ impl Engine {
     #[inline(always)]
     fn new_receive(&mut self, label: LabelId, key: Key, stamp: Stamp, landing: Landing) -> OpId {
         let incoming = Incoming { landing, filled: None, sender: LabelId::default() };
-        self.operations.insert(Operation::new(label, key, stamp, Work::Receive(incoming)))
+        self.operations.insert(label, key, stamp, Work::Receive(incoming))
     }
 
     /// Handles the first frame of a message.
@@ -94,7 +96,7 @@ impl Engine {
     pub(super) fn arrived(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         let key = Key::new(header.context, Some(from), Some(header.tag));
         let Some(position) = self.posted.find_receive(&key) else {
-            return self.keep_unexpected(from, header, payload);
+            return self.keep_unexpected(from, &header.copied(), payload);
         };
         let id = OpId(self.posted.remove(position));
         self.pair(id, from, header, false);
@@ -157,7 +159,7 @@ impl Engine {
             self.links.queue_control(from, answer.header(header.token, 0));
         }
         if !plain {
-            self.check(id, *header);
+            self.check(id, header.copied());
         }
     }
 
@@ -198,6 +200,7 @@ impl Engine {
         } else if self.steered {
             self.ungate(id);
         }
+        self.operations[id].envelope = Envelope::default();
         self.operations.retire(id);
         true
     }

@@ -2,10 +2,10 @@
 
 use pcdp_protocol::Unbuffered;
 
+use super::key::Key;
 use super::label::LabelId;
 use super::link::{LATEST, Queued};
-use super::operation::{Envelope, OpId, Operation, Work};
-use super::queue::Key;
+use super::operation::{Envelope, OpId, Work};
 use super::wire::{Kind, Stamp};
 use super::{EAGER_BYTES, Engine};
 use crate::frame::{Header, Peer, Sink};
@@ -86,14 +86,15 @@ impl Engine {
         let sent = if link.ordered.is_empty() { sink.put(to, &header, first) } else { None };
         link.credit -= if eager { header.cost() } else { 0 };
         link.frames_sent += u64::from(sent.is_some());
-        link.latest[link.messages_sent as usize % LATEST] = header;
+        link.latest[link.messages_sent as usize % LATEST] = header.copied();
         link.messages_sent += 1;
         let queued = sent != Some(first.len());
         if !queued && awaits.is_none() {
             return None;
         }
-        let outgoing = Outgoing { header, loan: Some(payload), sent, awaits, queued };
-        Some(self.keep_sending(sink, address, mode, outgoing))
+        let outgoing =
+            Outgoing { header: header.copied(), loan: Some(payload), sent, awaits, queued };
+        Some(self.keep_sending(sink, to, mode, outgoing))
     }
 
     /// Queues the labels that `to` lacks, and sends what is queued for it.
@@ -111,15 +112,17 @@ impl Engine {
     fn keep_sending(
         &mut self,
         sink: &mut impl Sink,
-        Address { label, context, to, tag, stamp }: Address,
+        to: Peer,
         mode: SendMode,
         outgoing: Outgoing,
     ) -> OpId {
-        let envelope = Envelope { peer: to, tag, bytes: outgoing.header.bytes as usize };
+        let (Header { tag, context, bytes, stamp, .. }, label) =
+            (outgoing.header, outgoing.header.label());
+        let envelope = Envelope { peer: to, tag, bytes: bytes as usize };
         let (queued, started) = (outgoing.queued, outgoing.sent.is_some());
         let key = Key::new(context, Some(to), Some(tag));
-        let operation = Operation::new(label, key, stamp, Work::Send(outgoing));
-        let id = self.operations.insert(Operation { envelope, ..operation });
+        let id = self.operations.insert(label, key, Stamp(stamp), Work::Send(outgoing));
+        self.operations[id].envelope = envelope;
         if queued {
             self.links.for_output(to).ordered.push_back(Queued::Message(id));
             if started {

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use slab::Slab;
 
 use super::Engine;
+use super::key::Key;
 use super::link::Route;
 use super::operation::Envelope;
-use super::queue::{Key, Queue};
+use super::queue::Queue;
 use super::wire::Kind;
 use crate::frame::{Header, Peer};
 

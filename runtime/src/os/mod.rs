@@ -1,5 +1,6 @@
 //! The calls that only Linux has. Nothing here knows about ranks or messages.
 
+pub mod cache;
 pub mod fence;
 pub mod futex;
 pub mod mapping;

@@ -6,7 +6,7 @@ use super::{Entered, State};
 
 /// Polls before the first yield: a few microseconds, longer than any peer that is running takes
 /// to answer a small message.
-const SPINS: u32 = 1500;
+const SPINS: u32 = 250;
 /// The same where each poll is a system call.
 const SOCKET_SPINS: u32 = 50;
 /// Waking takes 25 µs, which is little once a wait has lasted this long.

@@ -219,9 +219,7 @@ impl Rank {
     #[inline(always)]
     pub fn enter(&self, call: &Call) -> Result<Entered<'_>> {
         let entered = self.resume();
-        if entered.occupant.is_some() || entered.ended.is_some() {
-            return Err(self.refusal(&entered, call));
-        }
+        entered.admit(call)?;
         Ok(entered)
     }
 
@@ -291,6 +289,22 @@ pub struct Entered<'a> {
     state: Guard<'a, State>,
     /// Whether the program runs next, and may not call again for long.
     returns: bool,
+}
+
+impl Entered<'_> {
+    /// Fails if the program may not make a call now.
+    #[inline(always)]
+    pub fn admit(&self, call: &Call) -> Result<()> {
+        if self.occupant.is_some() || self.ended.is_some() {
+            return Err(self.rank.refusal(self, call));
+        }
+        Ok(())
+    }
+
+    /// Whether this is the lock of `rank`.
+    pub fn is_of(&self, rank: &Rank) -> bool {
+        std::ptr::eq(self.rank, rank)
+    }
 }
 
 impl Deref for Entered<'_> {

@@ -84,6 +84,7 @@ impl Entered<'_> {
                 idle_polls = 0;
             } else {
                 idle_polls += 1;
+                std::hint::spin_loop();
             }
             if idle_polls > self.manners.spins || self.state.is_wanted() {
                 return false;

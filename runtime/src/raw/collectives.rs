@@ -100,7 +100,8 @@ impl Raw<'_> {
         if let Some(root) = terms.root {
             group.peer(&self.call, "root", root)?;
         }
-        let mut state = group.rank.enter(&self.call)?;
+        let mut state = group.rank.resume();
+        state.admit(&self.call)?;
         let round = Round {
             label: state.engine.labels.id(&self.call, terms.element, &terms.purpose),
             context: collective_context(group.context),
@@ -130,7 +131,7 @@ impl Raw<'_> {
         let mut state = group.rank.resume();
         state.tasks.add(task, call, body);
         state.run_tasks();
-        Ok(Request::pending(group, task))
+        Ok(Request::pending(group, task, &state))
     }
 
     /// Runs a collective on elements of this type.

@@ -9,6 +9,7 @@ mod collectives;
 mod communicators;
 mod point_to_point;
 mod request;
+mod tether;
 mod waiting;
 
 use std::sync::Arc;

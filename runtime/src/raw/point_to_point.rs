@@ -4,6 +4,8 @@
 use std::alloc::Layout;
 use std::sync::Arc;
 
+use super::request::Started;
+use super::tether::Tether;
 use super::{ElementType, Raw, Request, SendMode, Status, Storage};
 use crate::engine::{Address, ArrivalId, Key, Landing, OpId, Purpose, Stamp};
 use crate::group::Group;
@@ -110,7 +112,8 @@ impl Raw<'_> {
     /// Sends, and waits as the mode says.
     #[inline]
     pub fn send(&self, data: &[u8], to: Outbound) -> Result<()> {
-        let mut state = self.group.rank.enter(&self.call)?;
+        let mut state = self.group.rank.resume();
+        state.admit(&self.call)?;
         // SAFETY: the loan ends in `complete`.
         match unsafe { self.start_send(&mut state, data, to) }? {
             None => Ok(()),
@@ -121,7 +124,8 @@ impl Raw<'_> {
     /// Receives into the start of `buffer`.
     #[inline]
     pub fn recv(&self, buffer: &mut [u8], from: Inbound) -> Result<Status> {
-        let mut state = self.group.rank.enter(&self.call)?;
+        let mut state = self.group.rank.resume();
+        state.admit(&self.call)?;
         let Some(key) = self.key(from.source, from.tag)? else { return Ok(Status::EMPTY) };
         // SAFETY: the loan ends in `complete`.
         let landing = Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size());
@@ -131,7 +135,8 @@ impl Raw<'_> {
 
     /// Receives a message of any size, into memory allocated for it.
     pub fn recv_allocating(&self, from: Inbound) -> Result<(Storage, Status)> {
-        let mut state = self.group.rank.enter(&self.call)?;
+        let mut state = self.group.rank.resume();
+        state.admit(&self.call)?;
         let Some(key) = self.key(from.source, from.tag)? else {
             return Ok((Storage::default(), Status::EMPTY));
         };
@@ -150,7 +155,8 @@ impl Raw<'_> {
         buffer: &mut [u8],
         from: Inbound,
     ) -> Result<Status> {
-        let mut state = self.group.rank.enter(&self.call)?;
+        let mut state = self.group.rank.resume();
+        state.admit(&self.call)?;
         let key = self.key(from.source, from.tag)?;
         // SAFETY: both loans end below, in `complete` or `recall`.
         let (sent, buffer) =
@@ -184,48 +190,59 @@ impl Raw<'_> {
     ///
     /// # Safety
     /// `data` must stay in place and unchanged until the request is done or dropped.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn isend(&self, data: &[u8], to: Outbound) -> Result<Request> {
-        let mut state = self.group.rank.enter(&self.call)?;
+        let status = |source| Status { source, tag: to.tag, bytes: data.len() };
+        // SAFETY: the caller's promise.
+        let started = unsafe { self.start_gathered(data, &to) }?;
+        Ok(Request::new(started, to.dest.map_or(Status::EMPTY, status)))
+    }
+
+    unsafe fn start_gathered(&self, data: &[u8], to: &Outbound) -> Result<Started> {
+        let mut state = self.group.rank.resume();
+        state.admit(&self.call)?;
         state.transport.gather = true;
         // SAFETY: the caller's promise.
-        let started = unsafe { self.start_send(&mut state, data, to) };
+        let started = unsafe { self.start_send(&mut state, data, *to) };
         state.transport.gather = false;
-        Ok(match (started?, to.dest) {
-            (Some(id), _) => Request::pending(self.group, id),
+        let id = match (started?, to.dest) {
+            (Some(id), _) => id,
             (None, Some(dest)) if state.engine.steered => {
                 let to = self.group.peer(&self.call, "destination", dest)?;
-                Request::pending(self.group, state.engine.record_send(to))
+                state.engine.record_send(to)
             }
-            (None, Some(source)) => {
-                Request::done(Status { source, tag: to.tag, bytes: data.len() })
-            }
-            (None, None) => Request::done(Status::EMPTY),
-        })
+            (None, _) => return Ok(None),
+        };
+        Ok(Some((Tether::new(self.group, &state), id)))
     }
 
     /// Starts a receive into the start of `buffer`.
     ///
     /// # Safety
     /// `buffer` must stay in place, and unused, until the request is done or dropped.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn irecv(&self, buffer: &mut [u8], from: Inbound) -> Result<Request> {
         // SAFETY: the caller's promise.
-        self.irecv_as(Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size()), from)
+        let started = self.start_receive(Some(unsafe { Writable::new(buffer) }), &from)?;
+        Ok(Request::new(started, Status::EMPTY))
     }
 
     /// Starts a receive of any size. [`Request::wait`] gives the memory allocated for it.
     pub fn irecv_allocating(&self, from: Inbound) -> Result<Request> {
-        self.irecv_as(Landing::Allocate(from.item), from)
+        Ok(Request::new(self.start_receive(None, &from)?, Status::EMPTY))
     }
 
-    #[inline(always)]
-    fn irecv_as(&self, landing: Landing, from: Inbound) -> Result<Request> {
-        let mut state = self.group.rank.enter(&self.call)?;
-        Ok(match self.key(from.source, from.tag)? {
-            Some(key) => Request::pending(self.group, self.post(&mut state, key, &from, landing)),
-            None => Request::done(Status::EMPTY),
-        })
+    fn start_receive(&self, buffer: Option<Writable>, from: &Inbound) -> Result<Started> {
+        let mut state = self.group.rank.resume();
+        state.admit(&self.call)?;
+        let Some(key) = self.key(from.source, from.tag)? else { return Ok(None) };
+        let id = match buffer {
+            Some(buffer) => {
+                self.post(&mut state, key, from, Landing::Buffer(buffer, from.item.size()))
+            }
+            None => self.post(&mut state, key, from, Landing::Allocate(from.item)),
+        };
+        Ok(Some((Tether::new(self.group, &state), id)))
     }
 
     /// Looks for a message without receiving it, waiting for one if `waits`. Also gives the size
@@ -258,7 +275,8 @@ impl Raw<'_> {
         waits: bool,
         sets_aside: bool,
     ) -> Result<Option<(Option<ArrivalId>, Status, usize)>> {
-        let mut state = self.group.rank.enter(&self.call)?;
+        let mut state = self.group.rank.resume();
+        state.admit(&self.call)?;
         let Some(key) = self.key(source, tag)? else { return Ok(Some((None, Status::EMPTY, 1))) };
         let found = if state.engine.steered {
             state.pick_message(&self.call, key, !waits, sets_aside)?
@@ -302,6 +320,6 @@ impl Matched {
         let label = state.engine.labels.id(call, element, &Purpose::NONE);
         let id = state.engine.receive_arrival(label, arrival, landing);
         state.flush();
-        Ok(Request::pending(&self.group, id))
+        Ok(Request::pending(&self.group, id, &state))
     }
 }

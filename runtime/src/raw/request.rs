@@ -2,10 +2,15 @@
 
 use std::sync::Arc;
 
+use super::tether::Tether;
 use super::{Call, Status, Storage};
 use crate::Result;
 use crate::engine::OpId;
 use crate::group::Group;
+use crate::progress::Entered;
+
+/// An operation that is not over yet, if there is one. It is two words, and so cheap to return.
+pub(crate) type Started = Option<(Tether, OpId)>;
 
 /// A send, a receive or a collective under way.
 ///
@@ -13,8 +18,8 @@ use crate::group::Group;
 /// receive is cancelled, a matched one drops the rest of its message, a send goes on from a copy.
 #[must_use = "a request that is dropped is not waited for"]
 pub struct Request {
-    /// `None` if it was over as it started, as most small sends are. Those then cost no atomic.
-    pub(crate) pending: Option<(Arc<Group>, OpId)>,
+    /// `None` if it was over as it started, as most small sends are.
+    pub(crate) pending: Started,
     status: Status,
 }
 
@@ -25,9 +30,15 @@ impl Request {
         Self { pending: None, status }
     }
 
+    /// `status` is for when there is no operation.
     #[inline(always)]
-    pub(crate) fn pending(group: &Arc<Group>, id: OpId) -> Self {
-        Self { pending: Some((group.clone(), id)), status: Status::EMPTY }
+    pub(crate) fn new(pending: Started, status: Status) -> Self {
+        Self { pending, status }
+    }
+
+    #[inline(always)]
+    pub(crate) fn pending(group: &Arc<Group>, id: OpId, entered: &Entered<'_>) -> Self {
+        Self::new(Some((Tether::new(group, entered), id)), Status::EMPTY)
     }
 
     /// Whether [`wait`](Self::wait) would return at once. Does whatever can be done now.
@@ -51,16 +62,43 @@ impl Request {
     }
 
     /// Waits until it is done. Also gives the memory that it allocated, if it did.
-    #[inline]
+    #[inline(always)]
     pub fn wait(mut self, call: &Call) -> Result<(Status, Option<Storage>)> {
-        let Some((group, id)) = &self.pending else { return Ok((self.status, None)) };
-        let mut state = group.rank.enter(call)?;
-        state.await_one(call, *id)?;
-        let storage = state.engine.take_storage(*id);
-        let outcome = state.engine.operations.take(*id).map(|it| Status::new(group, it));
-        drop(state);
-        self.pending = None;
-        Ok((outcome.map_err(|error| *error)?, storage))
+        let mut storage = None;
+        let status = self.end(call, |state, id| storage = state.engine.take_storage(id))?;
+        Ok((status, storage))
+    }
+
+    /// As [`wait`](Self::wait), for a request that stays where it is and has allocated nothing.
+    #[inline(always)]
+    pub fn collect(&mut self, call: &Call) -> Result<Status> {
+        self.end(call, |_, _| ())
+    }
+
+    /// Its status, if it was over as it started.
+    #[inline(always)]
+    pub(crate) fn status_if_over(&self) -> Option<Status> {
+        self.pending.is_none().then_some(self.status)
+    }
+
+    #[inline(always)]
+    fn end(
+        &mut self,
+        call: &Call,
+        when_done: impl FnOnce(&mut Entered<'_>, OpId),
+    ) -> Result<Status> {
+        let Some((group, id)) = self.pending.take() else { return Ok(self.status) };
+        group.last_use(
+            #[inline(always)]
+            |group, state| {
+                if !state.engine.operations[id].done || state.admit(call).is_err() {
+                    await_or_recall(state, call, id)?;
+                }
+                when_done(state, id);
+                let envelope = state.engine.operations.take(id).map_err(|error| *error)?;
+                Ok(Status::new(group, envelope))
+            },
+        )
     }
 
     /// Ends a receive that has not matched, so that it is done. False for anything else.
@@ -77,16 +115,27 @@ impl Request {
     #[inline]
     pub(crate) fn abandon_with(&mut self, buffer: Storage) {
         if let Some((group, id)) = self.pending.take() {
-            group.rank.resume().engine.recall_with(id, buffer);
+            group.last_use(|_, state| state.engine.recall_with(id, buffer));
         }
     }
 }
 
 impl Drop for Request {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if let Some((group, id)) = &self.pending {
-            group.rank.resume().engine.recall(*id);
+        if let Some((group, id)) = self.pending.take() {
+            recall(group, id);
         }
     }
+}
+
+#[inline(never)]
+fn recall(group: Tether, id: OpId) {
+    group.last_use(|_, state| state.engine.recall(id));
+}
+
+#[inline(never)]
+fn await_or_recall(state: &mut Entered<'_>, call: &Call, id: OpId) -> Result<()> {
+    let outcome = state.admit(call).and_then(|()| state.await_one(call, id));
+    outcome.inspect_err(|_| state.engine.recall(id))
 }

@@ -26,10 +26,13 @@ pub fn await_all<'a>(
         return Ok(());
     };
     let ids = requests.filter_map(|request| operation(request, group));
-    let mut rest = ids.clone().peekable();
+    let mut rest = ids.clone();
+    let mut awaited = rest.next();
     let ready = |state: &mut State| {
-        while rest.next_if(|&id| state.engine.operations[id].done).is_some() {}
-        rest.peek().is_none()
+        while awaited.is_some_and(|id| state.engine.operations[id].done) {
+            awaited = rest.next();
+        }
+        awaited.is_none()
     };
     group.rank.enter(call)?.block_on(call, ready, || Goal::All(ids.clone().collect()))
 }

@@ -56,7 +56,7 @@ impl Sink for Transport {
         if self.shm.is_open_to(to) {
             self.shm.put(to, header, payload)
         } else {
-            self.put_without_ring(to, header, payload)
+            self.put_without_ring(to, &header.copied(), payload)
         }
     }
 }

@@ -21,6 +21,8 @@ use crate::os::fence::Fences;
 struct Outlet {
     ring: Writer,
     door: Shared<Door>,
+    /// Whether a frame has gone out since one last came in from the same peer.
+    spoke_last: bool,
 }
 
 struct Inlet {
@@ -86,7 +88,7 @@ impl Shm {
         self.segment.callers(place)[self.place / 64].fetch_or(1 << (self.place % 64), Relaxed);
         door.callers.fetch_add(1, SeqCst);
         self.outlets.resize_with(self.outlets.len().max(peer.index() + 1), || None);
-        self.outlets[peer.index()] = Some(Box::new(Outlet { ring, door }));
+        self.outlets[peer.index()] = Some(Box::new(Outlet { ring, door, spoke_last: false }));
         true
     }
 
@@ -95,6 +97,7 @@ impl Shm {
     pub fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
         let outlet = self.outlets.get_mut(to.index())?.as_mut()?;
         let taken = outlet.ring.put(header, payload)?;
+        outlet.spoke_last = true;
         self.fences.light();
         outlet.door.bell.ring(News::Arrival);
         Some(taken)
@@ -111,9 +114,18 @@ impl Shm {
         }
         let mut moved = false;
         for Inlet { ring, peer, door } in &mut self.inlets {
-            if ring.take(|header, payload| deliver(*peer, header, payload)) {
-                self.fences.light();
-                door.bell.ring(News::Room);
+            if ring.is_ready() {
+                // Ranks that take turns will answer. Fetching the lines for that now hides all
+                // the work in between, which is a third of a small message's time.
+                if let Some(Some(outlet)) = self.outlets.get_mut(peer.index())
+                    && std::mem::take(&mut outlet.spoke_last)
+                {
+                    outlet.ring.expect_to_write();
+                }
+                if ring.take(|header, payload| deliver(*peer, header, payload)) {
+                    self.fences.light();
+                    door.bell.ring(News::Room);
+                }
                 moved = true;
             }
         }

@@ -12,12 +12,21 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::frame::{CUT_BYTES, Header};
 use crate::memory;
+use crate::os::cache::{LINE_BYTES, fetch_to_read, fetch_to_write};
 use crate::os::mapping::Mapping;
 
 const INLINE_BYTES: usize = 16;
 
 /// The largest payload of one frame. The reader copies one while the writer copies the next.
 const CHUNK_BYTES: usize = 16 << 10;
+
+/// How much of a payload is fetched before it is copied. 512 bytes halve the time of messages up
+/// to that size; 4 KiB slow those of that size by a fifth.
+const EARLY_BYTES: usize = 512;
+
+/// How far ahead a writer takes slots back from the reader, so that a run of sends does not wait
+/// for each. It halves their time; anything from 2 to 8 does as well.
+const SLOTS_AHEAD: u32 = 6;
 
 #[repr(C, align(64))]
 struct Slot {
@@ -102,6 +111,14 @@ impl Ring {
         let to_end = (self.shape.data_bytes - offset) as usize;
         (self.data.as_ptr().wrapping_add(offset as usize), to_end)
     }
+
+    /// The lines worth fetching early of a payload at this position.
+    #[inline(always)]
+    fn first_lines(&self, at: Position, length: usize) -> impl Iterator<Item = *const u8> {
+        let bytes = if length <= INLINE_BYTES { 0 } else { length.min(EARLY_BYTES) };
+        let data = self.data(at).0.cast_const();
+        (0..bytes.div_ceil(LINE_BYTES)).map(move |line| data.wrapping_add(line * LINE_BYTES))
+    }
 }
 
 impl Position {
@@ -117,6 +134,7 @@ pub struct Writer {
     ring: Ring,
     written: Position,
     seen_consumed: Position,
+    last_length: usize,
 }
 
 impl Writer {
@@ -124,7 +142,12 @@ impl Writer {
     /// The ring's memory must start as zero, and be used only by this writer and one reader.
     pub unsafe fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
         let start = Position::default();
-        Self { ring: Ring::new(mapping, offset, shape), written: start, seen_consumed: start }
+        Self {
+            ring: Ring::new(mapping, offset, shape),
+            written: start,
+            seen_consumed: start,
+            last_length: 0,
+        }
     }
 
     #[inline(always)]
@@ -154,11 +177,22 @@ impl Writer {
         unsafe {
             memory::copy_to(place, &payload[..length]);
             slot.length.get().write(length as u32);
-            slot.header.get().write(*header);
+            slot.header.get().write(header.copied());
         }
         slot.ready.store(end.frames, Release);
         self.written = end;
+        fetch_to_write(
+            self.ring.slot(Position { frames: end.frames.wrapping_add(SLOTS_AHEAD), ..end }),
+        );
+        self.last_length = length;
         Some(length)
+    }
+
+    /// Starts taking back the lines that a frame like the last would be written to.
+    #[inline(always)]
+    pub fn expect_to_write(&self) {
+        fetch_to_write(self.ring.slot(self.written));
+        self.ring.first_lines(self.written, self.last_length).for_each(fetch_to_write);
     }
 }
 
@@ -166,32 +200,48 @@ impl Writer {
 pub struct Reader {
     ring: Ring,
     read: Position,
+    published: Position,
 }
 
 impl Reader {
     /// # Safety
     /// The ring's memory must start as zero, and be used only by this reader and one writer.
     pub unsafe fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
-        Self { ring: Ring::new(mapping, offset, shape), read: Position::default() }
+        let start = Position::default();
+        Self { ring: Ring::new(mapping, offset, shape), read: start, published: start }
     }
 
-    /// Hands the next frame to `deliver` and then frees its room. False if there is none.
+    /// Whether a frame has come.
+    #[inline(always)]
+    pub fn is_ready(&self) -> bool {
+        self.ring.slot(self.read).ready.load(Acquire) == self.read.frames.wrapping_add(1)
+    }
+
+    /// Hands the next frame, if there is one, to `deliver` and then frees its room. True if the writer can now see more room.
     #[inline(always)]
     pub fn take(&mut self, deliver: impl FnOnce(&Header, &[u8])) -> bool {
-        let slot = self.ring.slot(self.read);
-        if slot.ready.load(Acquire) != self.read.frames.wrapping_add(1) {
+        if !self.is_ready() {
             return false;
         }
+        let slot = self.ring.slot(self.read);
         // SAFETY: the writer has published the slot, and leaves it alone until the store below.
         let (header, length) = unsafe { (slot.header.get().read(), slot.length.get().read()) };
         let (data, to_end) = self.ring.data(self.read);
         let length = (length as usize).min(to_end);
         let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
+        self.ring.first_lines(self.read, length).for_each(fetch_to_read);
         // SAFETY: as above, and the length stays inside the slot or the ring whatever was written.
         deliver(&header, unsafe { std::slice::from_raw_parts(place, length) });
         self.read = self.read.after(length);
-        let consumed = u64::from(self.read.bytes) << 32 | u64::from(self.read.frames);
-        self.ring.consumed().store(consumed, Release);
-        true
+        // A writer that has filled the ring polls this word, so each store costs a miss.
+        let Shape { slots, data_bytes } = self.ring.shape;
+        let publishes = self.read.frames.wrapping_sub(self.published.frames) >= slots / 4
+            || self.read.bytes.wrapping_sub(self.published.bytes) >= data_bytes / 4;
+        if publishes {
+            self.published = self.read;
+            let consumed = u64::from(self.read.bytes) << 32 | u64::from(self.read.frames);
+            self.ring.consumed().store(consumed, Release);
+        }
+        publishes
     }
 }
