@@ -10,6 +10,9 @@ use crate::kernel::Operand;
 
 /// Returns once every rank has called it.
 pub async fn barrier(team: &Team<'_>) -> Result<()> {
+    if table::board(team, 0, 0) && board::barrier(team)? {
+        return Ok(());
+    }
     match (table::barrier(team), &team.placement.hosts) {
         (Barrier::ByHost, Some(hosts)) => Box::pin(by_host::barrier(team, hosts)).await,
         _ => barrier_dissemination::barrier(team).await,
@@ -54,8 +57,12 @@ pub async fn allreduce(
     output: &mut [u8],
     operator: &dyn Reduce,
 ) -> Result<()> {
+    let bytes = output.len();
+    if table::board(team, bytes, bytes) && board::allreduce(team, input, output, operator)? {
+        return Ok(());
+    }
     let subtrees = || team.placement.hosts.as_ref()?.by_subtree.as_ref();
-    match table::allreduce(team, output.len()) {
+    match table::allreduce(team, bytes) {
         Allreduce::Halving => {
             Box::pin(allreduce_halving::allreduce(team, input, output, operator)).await
         }
@@ -137,6 +144,12 @@ pub async fn allgather(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
+    if let Blocks::Equal(bytes) = blocks
+        && table::board(team, bytes, bytes)
+        && board::allgather(team, input, output, bytes)?
+    {
+        return Ok(());
+    }
     let bytes = match blocks {
         Blocks::Equal(bytes) => bytes * team.size,
         Blocks::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
@@ -159,10 +172,16 @@ pub async fn alltoall(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
+    let packed = input.map_or(Operand::Output, |(input, _)| Operand::Bytes(input));
+    if let Blocks::Equal(bytes) = blocks
+        && table::board(team, bytes * team.size, bytes)
+        && board::alltoall(team, packed, output, bytes)?
+    {
+        return Ok(());
+    }
     match (table::alltoall(team, blocks), input, blocks) {
         (Alltoall::Bruck, _, Blocks::Equal(bytes)) => {
-            let input = input.map_or(Operand::Output, |(input, _)| Operand::Bytes(input));
-            Box::pin(alltoall_bruck::alltoall(team, input, output, bytes)).await
+            Box::pin(alltoall_bruck::alltoall(team, packed, output, bytes)).await
         }
         (Alltoall::Direct, Some(input), _) => direct::alltoall(team, input, output, blocks).await,
         _ => alltoall_pairwise::alltoall(team, input, output, blocks).await,

@@ -13,6 +13,7 @@ mod barrier_dissemination;
 mod bcast_binomial;
 mod bcast_chain;
 mod blocks;
+mod board;
 mod by_host;
 mod direct;
 mod dispatch;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::Team;
+use super::board::Seating;
 use super::tree::Tree;
 use crate::members::Members;
 use crate::progress::Rank;
@@ -18,6 +19,8 @@ pub struct Placement {
     pub hosts: Option<Box<Hosts>>,
     /// For tests: which of each collective's algorithms to run, in place of the table's choice.
     pub forced: Option<usize>,
+    /// Their board, if they share memory.
+    pub seating: Seating,
 }
 
 /// The ways to cut a communicator so that few messages cross the network.
@@ -74,13 +77,13 @@ impl Placement {
         forced: Option<usize>,
     ) -> Self {
         if hosts.iter().all(|&host| host == hosts[me]) {
-            return Self { crowded, hosts: None, forced };
+            return Self { crowded, forced, ..Self::default() };
         }
         let size = hosts.len();
         let circle = |ranks: &[usize], crowded| {
             let me = ranks.binary_search(&me).ok()?;
             let members = Members::new(ranks.iter().filter_map(|&it| members.peer(it)).collect());
-            Some(Circle { members, me, placement: Self { crowded, hosts: None, forced } })
+            Some(Circle { members, me, placement: Self { crowded, forced, ..Self::default() } })
         };
         let levels = |local: Vec<usize>, leaders: &[usize]| Levels {
             local: circle(&local, crowded).expect("a rank is in its own part"),
@@ -113,6 +116,6 @@ impl Placement {
             runs: leader_of.is_sorted().then(|| runs.collect()),
             leader_of,
         };
-        Self { crowded: false, hosts: (leaders.len() < size).then(|| Box::new(cuts)), forced }
+        Self { hosts: (leaders.len() < size).then(|| Box::new(cuts)), forced, ..Self::default() }
     }
 }

@@ -5,6 +5,7 @@
 //! of the copies counts, so flat algorithms win there.
 
 use super::{Blocks, Team};
+use crate::transport::shm::POST_BYTES;
 
 const KIB: usize = 1 << 10;
 
@@ -42,6 +43,19 @@ algorithms! {
 #[inline(always)]
 fn job(team: &Team<'_>) -> (usize, bool, bool) {
     (team.size, team.placement.crowded, team.placement.hosts.is_some())
+}
+
+/// Whether to try the board first, where each rank posts so many bytes, and reads so many of each post.
+#[inline(always)]
+pub fn board(team: &Team<'_>, posted: usize, read: usize) -> bool {
+    let (ranks, crowded, _) = job(team);
+    let pays = match crowded {
+        true => ranks * read <= 64 * KIB,
+        // Past this, reading from all takes longer than log₂ n steps.
+        false => ranks * read.max(64) <= 2 * KIB,
+    };
+    let blocks = team.task.is_none();
+    pays && posted <= POST_BYTES && ranks > 1 && blocks && team.placement.forced.is_none()
 }
 
 #[inline(always)]

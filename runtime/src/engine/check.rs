@@ -1,8 +1,8 @@
 //! Decides whether a receive may take the message that it matched, and says why not.
 
 use super::Engine;
-use super::describe::collective_in_words;
-use super::label::Label;
+use super::describe::{Round, collective_in_words};
+use super::label::{Label, digest};
 use super::operation::{OpId, Work};
 use super::receive::Landing;
 use super::wire::{Stamp, is_collective};
@@ -28,6 +28,13 @@ enum Objection {
 }
 
 impl Engine {
+    /// A digest of all that ranks should agree on in a collective.
+    #[inline(always)]
+    pub fn terms_of(&self, round: &Round) -> u64 {
+        let label = &self.labels[round.label].label;
+        digest((label.type_digest ^ label.purpose_digest, round.stamp, round.sequence))
+    }
+
     /// Readies a receive for its message, or fails it and drops the payload.
     #[inline(never)]
     pub(super) fn check(&mut self, id: OpId, header: Header) {

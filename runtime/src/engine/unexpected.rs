@@ -63,6 +63,12 @@ impl Unexpected {
         Self { limit, ..Self::default() }
     }
 
+    /// Whether there is none that a receive could take.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
     /// The oldest message that a receive with this key would take.
     pub fn peek(&mut self, key: &Key) -> Option<ArrivalId> {
         self.queue.find_message(key).map(|position| ArrivalId(self.queue.id_at(position)))

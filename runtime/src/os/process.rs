@@ -20,6 +20,12 @@ pub fn thread_id() -> i32 {
     nix::unistd::gettid().as_raw()
 }
 
+/// The core that the calling thread runs on at this moment.
+#[inline]
+pub fn current_core() -> u32 {
+    nix::sched::sched_getcpu().unwrap_or(0) as u32
+}
+
 /// Has `hook` run when the process calls `exit`.
 pub fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the hook is a safe function that lives as long as this code.

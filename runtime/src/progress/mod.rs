@@ -81,8 +81,11 @@ pub struct Rank {
     pub crowded: bool,
     /// Whom it reports to.
     pub overseer: Arc<dyn Overseer>,
+    /// How many ranks its host has.
+    pub on_host: usize,
+    /// How it fences.
+    pub fences: Fences,
     door: Shared<Door>,
-    fences: Fences,
     contacts: Option<Contacts>,
     helper: Helper,
     this: Weak<Self>,
@@ -163,7 +166,8 @@ impl Rank {
         let host = settings.hosts[me.index()];
         let all = (0..).map(Peer).zip(&settings.hosts);
         let on_host: Vec<Peer> = all.filter(|(_, at)| **at == host).map(|(peer, _)| peer).collect();
-        let crowded = on_host.len() > cores;
+        let ranks_on_host = on_host.len();
+        let crowded = ranks_on_host > cores;
         let (memory, neighbours) = match memory {
             Some(memory) if settings.transport == pcdp_protocol::Transport::Auto => {
                 (memory, on_host)
@@ -204,6 +208,7 @@ impl Rank {
             state: Lock::new(state, fences),
             helper: Helper::default(),
             this: this.clone(),
+            on_host: ranks_on_host,
             me,
             settings,
             threading,

@@ -9,7 +9,7 @@ use super::steering::Among;
 use super::wait::Goal;
 use super::{Entered, Rank, State};
 use crate::call::{Call, ElementType};
-use crate::engine::{FEW, Key, OpId, Purpose, Stamp};
+use crate::engine::{FEW, Key, OpId, Purpose, Round, Stamp};
 use crate::os::threads::others_are_blocked;
 
 impl Rank {
@@ -89,6 +89,19 @@ impl State {
             Goal::Any(ids) => (!ids.iter().any(done)).then(|| blocked(call, true, self.waits(ids))),
             Goal::Message(key) => {
                 self.engine.unexpected.peek(key).is_none().then(|| self.probing(call, key))
+            }
+            Goal::Meeting {
+                attendance,
+                round: Round { label, context, sequence, stamp },
+                peers,
+            } => {
+                let key = |rank: usize| Key::new(*context, Some(peers[rank]), Some(*sequence));
+                let first = attendance.absent().next()?;
+                let waits = attendance
+                    .absent()
+                    .map(|rank| self.engine.describe_receive(*label, &key(rank), *stamp));
+                let call = blocked(call, false, waits.collect());
+                self.engine.unexpected.peek(&key(first)).is_none().then_some(call)
             }
             Goal::Pick(choice) => Some(match self.unanswered(*choice)? {
                 &Among::Messages(key) => self.probing(call, &key),

@@ -4,9 +4,11 @@ use super::idle::Idler;
 use super::snapshot::Stall;
 use super::{Entered, State, Threading};
 use crate::call::Call;
-use crate::engine::{Key, OpId};
+use crate::engine::{Key, OpId, Round};
 use crate::error::Result;
+use crate::frame::Peer;
 use crate::os::process::thread_id;
+use crate::transport::shm::Attendance;
 
 /// What a call waits for, as a snapshot needs it.
 pub enum Goal {
@@ -18,6 +20,15 @@ pub enum Goal {
     Message(Key),
     /// The launcher's answer to the choice with this id.
     Pick(u64),
+    /// Everyone's post at a board.
+    Meeting {
+        /// Who has posted.
+        attendance: Attendance,
+        /// The collective.
+        round: Round,
+        /// Its ranks.
+        peers: Vec<Peer>,
+    },
 }
 
 /// A call that has waited long enough to sleep.
@@ -75,18 +86,16 @@ impl Entered<'_> {
         self.rank.helper.note_driven();
         let mut idle_polls = 0;
         loop {
-            if self.pump() {
-                if ready(self) {
-                    return true;
-                } else if !self.tasks.is_empty() {
-                    return false;
-                }
-                idle_polls = 0;
-            } else {
-                idle_polls += 1;
+            let moved = self.pump();
+            if !moved {
                 std::hint::spin_loop();
             }
-            if idle_polls > self.manners.spins || self.state.is_wanted() {
+            if ready(self) {
+                return true;
+            }
+            idle_polls = if moved { 0 } else { idle_polls + 1 };
+            let tasks_may_run = moved && !self.tasks.is_empty();
+            if idle_polls > self.manners.spins || tasks_may_run || self.state.is_wanted() {
                 return false;
             }
         }

@@ -3,6 +3,7 @@
 //! A ring is touched only once its pair talks, so silent neighbours cost no memory and no polling.
 
 mod bell;
+mod board;
 mod ring;
 mod segment;
 
@@ -11,6 +12,8 @@ use std::os::fd::BorrowedFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 pub use bell::News;
+use board::Board;
+pub use board::{Attendance, Meeting, POST_BYTES, Seat};
 use ring::{Reader, Writer};
 use segment::Segment;
 pub use segment::{Door, Shared};
@@ -143,6 +146,28 @@ impl Shm {
                 self.inlets.push(Inlet { ring, peer, door: self.segment.door(place) });
             }
         }
+    }
+
+    /// Whether `peer` shares this memory.
+    pub fn is_neighbour(&self, peer: Peer) -> bool {
+        self.neighbours.binary_search(&peer).is_ok()
+    }
+
+    /// Wakes a neighbour, if it sleeps.
+    pub fn rouse(&self, peer: Peer) {
+        if let Ok(place) = self.neighbours.binary_search(&peer) {
+            self.segment.door(place).bell.ring(News::Arrival);
+        }
+    }
+
+    /// Reserves a board for so many ranks, and gives its number. `None` if all are in use.
+    pub fn claim_board(&self, ranks: usize) -> Option<usize> {
+        (0..).map_while(|number| self.board(number)).position(|board| board.claim(ranks))
+    }
+
+    /// The board with this number, if there is one.
+    pub fn board(&self, number: usize) -> Option<Board> {
+        self.segment.board(number)
     }
 
     /// Tells the neighbours that this rank will read no more.

@@ -11,10 +11,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::bell::Bell;
+use super::board::Board;
 use super::ring::{Reader, Shape, Writer};
 use crate::os::mapping::Mapping;
 
 const PAGE_BYTES: usize = 4096;
+/// Communicators past this many on a host run their collectives by messages.
+const BOARDS: usize = 256;
 
 /// How a rank's neighbours get its attention. Two cache lines, since cores fetch them in pairs.
 #[repr(C, align(128))]
@@ -48,11 +51,13 @@ impl<T: ?Sized> std::ops::Deref for Shared<T> {
     }
 }
 
-/// A host's shared memory: a door and a set of callers for each rank, then a ring for each pair.
+/// A host's shared memory: a door and a set of callers for each rank, the boards, and a ring for
+/// each pair.
 pub struct Segment {
     mapping: Arc<Mapping>,
     ranks: usize,
     shape: Shape,
+    boards_at: usize,
     rings_at: usize,
 }
 
@@ -61,9 +66,10 @@ impl Segment {
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         let shape = Shape::for_ranks(ranks);
         let per_rank = size_of::<Door>() + Self::caller_words(ranks) * size_of::<u64>();
-        let rings_at = (ranks * per_rank).next_multiple_of(PAGE_BYTES);
+        let boards_at = (ranks * per_rank).next_multiple_of(PAGE_BYTES);
+        let rings_at = boards_at + BOARDS * Board::bytes(ranks);
         let mapping = Arc::new(Mapping::new(file, rings_at + ranks * ranks * shape.bytes())?);
-        Ok(Self { mapping, ranks, shape, rings_at })
+        Ok(Self { mapping, ranks, shape, boards_at, rings_at })
     }
 
     fn caller_words(ranks: usize) -> usize {
@@ -87,6 +93,14 @@ impl Segment {
         let bytes = words * size_of::<u64>();
         let start = self.mapping.at(self.ranks * size_of::<Door>() + rank * bytes, bytes);
         self.shared(NonNull::slice_from_raw_parts(start.cast(), words))
+    }
+
+    /// The board with this number, if there is one.
+    pub fn board(&self, number: usize) -> Option<Board> {
+        let offset =
+            (number < BOARDS).then(|| self.boards_at + number * Board::bytes(self.ranks))?;
+        // SAFETY: the range is that board's alone.
+        Some(unsafe { Board::new(self.mapping.clone(), offset, self.ranks) })
     }
 
     fn ring_at(&self, from: usize, to: usize) -> usize {

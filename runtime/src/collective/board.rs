@@ -1,0 +1,201 @@
+//! Small collectives in one step on one host: each rank posts its data, and reads everyone's.
+//!
+//! That takes one cache miss for each other rank, all at once, where messages take log₂ n steps in
+//! a row. On a crowded host it takes one turn on a core for each rank, and not one for each step.
+#![allow(unsafe_code)]
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::scratch::Scratch;
+use super::tree::Tree;
+use super::{Reduce, Team, bcast_binomial};
+use crate::engine::Key;
+use crate::error::Result;
+use crate::kernel::Operand;
+use crate::memory;
+use crate::os::process::current_core;
+use crate::progress::{Goal, State};
+use crate::transport::shm::{Meeting, Seat};
+
+/// Polls, about 20 µs of them, for which a crowded rank keeps a core that no other needs.
+const CROWDED_SPINS: u32 = 1000;
+
+/// A communicator's place at a board.
+#[derive(Default)]
+pub struct Seating {
+    /// The first collective goes by messages, so a communicator that is used once takes no board.
+    used: AtomicBool,
+    /// `None` if the ranks share no memory, or all boards were taken.
+    seat: OnceLock<Option<Seat>>,
+}
+
+/// Has the first rank claim a board, and tell the others which.
+#[cold]
+fn take_seat<'a>(team: &Team<'a>) -> Result<Option<&'a Seat>> {
+    let seating = &team.placement.seating;
+    if !seating.used.swap(true, Relaxed) {
+        return Ok(None);
+    }
+    let mut peers = (0..team.size).filter_map(|rank| team.members.peer(rank));
+    let state = team.rank.step();
+    if team.rank.settings.steered || !peers.all(|peer| state.transport.shm.is_neighbour(peer)) {
+        return Ok(seating.seat.get_or_init(|| None).as_ref());
+    }
+    let claimed = (team.me == 0).then(|| state.transport.shm.claim_board(team.size)).flatten();
+    drop(state);
+    let mut number = claimed.unwrap_or(usize::MAX).to_ne_bytes();
+    team.run(bcast_binomial(team, &mut number, 0))?;
+    let board = team.rank.step().transport.shm.board(usize::from_ne_bytes(number));
+    // SAFETY: the board was claimed for this team, whose ranks all have their own numbers.
+    let seat = board.map(|board| unsafe { board.seat(team.me, team.size) });
+    Ok(seating.seat.get_or_init(|| seat).as_ref())
+}
+
+/// Posts `data` and waits for everyone's. With `None`, the collective is to go by messages: there
+/// is no board, or the ranks disagree, which messages will turn into an error or allow.
+#[inline(always)]
+fn meet<'a>(team: &Team<'a>, data: &[u8]) -> Result<Option<Meeting<'a>>> {
+    let seat = match team.placement.seating.seat.get() {
+        Some(seat) => seat.as_ref(),
+        None => take_seat(team)?,
+    };
+    let Some(seat) = seat else { return Ok(None) };
+    // While a rank spins, only ranks of other communicators can be kept from its core.
+    let minds_core = team.placement.crowded && team.size == team.rank.on_host;
+    let core = if minds_core { current_core() } else { 0 };
+    let mut state = team.rank.step();
+    let terms = state.engine.terms_of(&team.round);
+    // SAFETY: the rank's lock keeps posts apart.
+    let Some(meeting) = (unsafe { seat.post(terms, data, core) }) else { return Ok(None) };
+    team.rank.fences.light();
+
+    let meeting = std::cell::RefCell::new(meeting);
+    let mut spins = if minds_core { CROWDED_SPINS } else { 0 };
+    let ready = |state: &mut State| {
+        let meeting = &mut *meeting.borrow_mut();
+        while let Some(absent) = meeting.first_absent() {
+            if spins == 0 || meeting.absent().any(|(_, last_seen)| last_seen == core) {
+                // One that has sent a message instead will never post.
+                return has_sent(team, state, absent)
+                    && meeting.first_absent().is_none_or(|it| it == absent);
+            }
+            spins -= 1;
+            std::hint::spin_loop();
+        }
+        true
+    };
+    state.block_on(team.call, ready, || Goal::Meeting {
+        attendance: meeting.borrow().ask_to_be_woken(),
+        round: team.round,
+        peers: (0..team.size).filter_map(|rank| team.members.peer(rank)).collect(),
+    })?;
+    let meeting = meeting.into_inner();
+    if meeting.must_wake() {
+        let peers = (0..team.size).filter_map(|rank| team.members.peer(rank));
+        peers.for_each(|peer| state.transport.shm.rouse(peer));
+    }
+    Ok(meeting.is_agreed().then_some(meeting))
+}
+
+/// Whether `rank` has sent a message in this collective.
+#[inline(always)]
+fn has_sent(team: &Team<'_>, state: &mut State, rank: usize) -> bool {
+    let key = || Key::new(team.round.context, team.members.peer(rank), Some(team.round.sequence));
+    !state.engine.unexpected.is_empty() && state.engine.unexpected.peek(&key()).is_some()
+}
+
+/// False if it has done nothing, and the collective is to go by messages.
+#[inline]
+pub fn barrier(team: &Team<'_>) -> Result<bool> {
+    Ok(meet(team, &[])?.is_some())
+}
+
+/// See [`barrier`].
+#[inline]
+pub fn allreduce(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    operator: &dyn Reduce,
+) -> Result<bool> {
+    let Some(meeting) = meet(team, input.or(output))? else { return Ok(false) };
+    if team.size == 2 {
+        operator.apply(
+            output,
+            Operand::Bytes(meeting.post_of(0)),
+            Operand::Bytes(meeting.post_of(1)),
+        );
+    } else {
+        let tree = Tree::over(team.size);
+        let mut spare = Scratch::new(output.len() * tree.leaves.ilog2() as usize);
+        Posts { meeting: &meeting, tree, operator }.combine(0, tree.leaves, output, &mut spare);
+    }
+    Ok(true)
+}
+
+struct Posts<'a> {
+    meeting: &'a Meeting<'a>,
+    tree: Tree,
+    operator: &'a dyn Reduce,
+}
+
+impl<'a> Posts<'a> {
+    /// The result of the subtree of `width` leaves from `leaf` on: a post, or else in `output`.
+    fn combine(
+        &self,
+        leaf: usize,
+        width: usize,
+        output: &mut [u8],
+        spare: &mut [u8],
+    ) -> Operand<'a> {
+        let post = |rank| Operand::Bytes(self.meeting.post_of(rank));
+        let ranks = self.tree.ranks_under(leaf, width);
+        match ranks.len() {
+            1 => return post(ranks.start),
+            2 => self.operator.apply(output, post(ranks.start), post(ranks.start + 1)),
+            _ => {
+                let left = self.combine(leaf, width / 2, output, spare);
+                let (other, spare) = spare.split_at_mut(output.len());
+                let right = self.combine(leaf + width / 2, width / 2, other, spare);
+                self.operator.apply(output, left, Operand::Bytes(right.or(other)));
+            }
+        }
+        Operand::Output
+    }
+}
+
+/// See [`barrier`]. Every block has `bytes` bytes.
+#[inline]
+pub fn allgather(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    bytes: usize,
+) -> Result<bool> {
+    let own = input.or(&output[team.me * bytes..][..bytes]);
+    let Some(meeting) = meet(team, own)? else { return Ok(false) };
+    for rank in 0..team.size {
+        memory::copy(&mut output[rank * bytes..][..bytes], meeting.post_of(rank));
+    }
+    Ok(true)
+}
+
+/// See [`allgather`].
+#[inline]
+pub fn alltoall(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    bytes: usize,
+) -> Result<bool> {
+    let Some(meeting) = meet(team, &input.or(output)[..team.size * bytes])? else {
+        return Ok(false);
+    };
+    for rank in 0..team.size {
+        let block = &meeting.post_of(rank)[team.me * bytes..][..bytes];
+        memory::copy(&mut output[rank * bytes..][..bytes], block);
+    }
+    Ok(true)
+}

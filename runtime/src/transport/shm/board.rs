@@ -1,0 +1,259 @@
+//! Boards: where the ranks of one communicator each post a few bytes for all the others to read.
+//!
+//! Each rank has two entries, and uses them in turn. It posts again only after it has seen
+//! everyone's last post, which they made after reading the one before; so the entry that it
+//! overwrites has no reader left.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use crate::memory;
+use crate::os::cache::fetch_to_write;
+use crate::os::mapping::Mapping;
+
+/// The most bytes in one post.
+pub const POST_BYTES: usize = 4096;
+const INLINE_BYTES: usize = 40;
+
+#[repr(C, align(128))]
+struct Frame {
+    /// How many ranks have not left it. Zero if the board is free.
+    users: AtomicU32,
+    /// Where its users start to count meetings: past all that earlier users left behind.
+    start: AtomicU64,
+    /// The last meeting that any user who has left took part in.
+    end: AtomicU64,
+    /// For each of the two turns, the number of a meeting in which some rank may be asleep.
+    sleepy: [AtomicU64; 2],
+}
+
+#[repr(C, align(128))]
+struct Entry {
+    /// The number of the meeting, once the rest is written.
+    meeting: AtomicU64,
+    terms: AtomicU64,
+    core: AtomicU32,
+    inline: UnsafeCell<[u64; INLINE_BYTES / 8]>,
+}
+
+/// A board's memory.
+pub struct Board {
+    frame: NonNull<Frame>,
+    entries: NonNull<Entry>,
+    bodies: NonNull<u8>,
+    capacity: usize,
+    mapping: Arc<Mapping>,
+}
+
+// SAFETY: the pointers lead into the mapping, which any thread may use.
+unsafe impl Send for Board {}
+// SAFETY: as above.
+unsafe impl Sync for Board {}
+
+impl Board {
+    /// The memory that a board for up to `capacity` ranks takes.
+    pub fn bytes(capacity: usize) -> usize {
+        let entries = size_of::<Frame>() + 2 * capacity * size_of::<Entry>();
+        entries.next_multiple_of(POST_BYTES) + 2 * capacity * POST_BYTES
+    }
+
+    /// # Safety
+    /// The memory must start as zero, and be used only as this board.
+    pub(super) unsafe fn new(mapping: Arc<Mapping>, offset: usize, capacity: usize) -> Self {
+        assert!(offset.is_multiple_of(align_of::<Frame>()));
+        let bodies = 2 * capacity * POST_BYTES;
+        Self {
+            frame: mapping.at(offset, 0).cast(),
+            entries: mapping.at(offset + size_of::<Frame>(), 0).cast(),
+            bodies: mapping.at(offset + Self::bytes(capacity) - bodies, bodies),
+            capacity,
+            mapping,
+        }
+    }
+
+    #[inline(always)]
+    fn frame(&self) -> &Frame {
+        // SAFETY: it is mapped, aligned and all atomics.
+        unsafe { self.frame.as_ref() }
+    }
+
+    /// Reserves a free board for so many ranks, each of which must then take its seat.
+    pub fn claim(&self, ranks: usize) -> bool {
+        let Frame { users, start, end, .. } = self.frame();
+        let claimed = users.compare_exchange(0, ranks as u32, Acquire, Relaxed).is_ok();
+        if claimed {
+            start.store(end.load(Relaxed), Relaxed);
+        }
+        claimed
+    }
+
+    /// # Safety
+    /// The board must have been claimed for `size` ranks, each of which takes another seat.
+    pub unsafe fn seat(self, me: usize, size: usize) -> Seat {
+        assert!(me < size && size <= self.capacity);
+        let last = self.frame().start.load(Relaxed);
+        Seat { board: self, me, size, last: last.into(), busy: false.into() }
+    }
+}
+
+/// One rank's use of a board.
+pub struct Seat {
+    board: Board,
+    me: usize,
+    size: usize,
+    last: AtomicU64,
+    /// Set during a meeting, and for good if the rank left one before everyone had posted.
+    busy: AtomicBool,
+}
+
+impl Seat {
+    /// Posts `data` under `terms`, which all ranks should give alike. `None` if the seat is busy.
+    ///
+    /// # Safety
+    /// Calls on one seat must not overlap.
+    #[inline(always)]
+    pub unsafe fn post(&self, terms: u64, data: &[u8], core: u32) -> Option<Meeting<'_>> {
+        if data.len() > POST_BYTES || self.busy.load(Acquire) {
+            return None;
+        }
+        let number = self.last.load(Relaxed) + 1;
+        self.busy.store(true, Relaxed);
+        self.last.store(number, Relaxed);
+        let meeting =
+            Meeting { seat: self, number, terms, bytes: data.len(), present: 0, agreed: true };
+        let entry = meeting.entry(self.me);
+        // SAFETY: the entry is this rank's, and has no reader, as the module's comment argues.
+        unsafe { memory::copy_to(meeting.place(self.me), data) };
+        entry.terms.store(terms, Relaxed);
+        entry.core.store(core, Relaxed);
+        entry.meeting.store(number, Release);
+        Some(meeting)
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.board.frame().end.fetch_max(*self.last.get_mut(), Relaxed);
+        self.board.frame().users.fetch_sub(1, AcqRel);
+    }
+}
+
+/// One round of posts.
+pub struct Meeting<'a> {
+    seat: &'a Seat,
+    number: u64,
+    terms: u64,
+    bytes: usize,
+    /// The ranks before this one have been seen to post.
+    present: usize,
+    agreed: bool,
+}
+
+impl Meeting<'_> {
+    #[inline(always)]
+    fn index(&self, rank: usize, number: u64) -> usize {
+        assert!(rank < self.seat.size);
+        (number % 2) as usize * self.seat.size + rank
+    }
+
+    #[inline(always)]
+    fn entry(&self, rank: usize) -> &Entry {
+        // SAFETY: the index is in range, and all that changes is in cells.
+        unsafe { self.seat.board.entries.add(self.index(rank, self.number)).as_ref() }
+    }
+
+    #[inline(always)]
+    fn place(&self, rank: usize) -> *mut u8 {
+        if self.bytes <= INLINE_BYTES {
+            return self.entry(rank).inline.get().cast();
+        }
+        self.seat.board.bodies.as_ptr().wrapping_add(self.index(rank, self.number) * POST_BYTES)
+    }
+
+    /// Looks for new posts. `None` once everyone has posted, and otherwise a rank that has not.
+    #[inline(always)]
+    pub fn first_absent(&mut self) -> Option<usize> {
+        while self.present < self.seat.size {
+            let entry = self.entry(self.present);
+            if self.present != self.seat.me {
+                if entry.meeting.load(Acquire) != self.number {
+                    return Some(self.present);
+                }
+                self.agreed &= entry.terms.load(Relaxed) == self.terms;
+            }
+            self.present += 1;
+        }
+        // As for a ring: fetching the line for the next post hides the work before it.
+        let next = self.index(self.seat.me, self.number + 1);
+        fetch_to_write(self.seat.board.entries.as_ptr().wrapping_add(next));
+        None
+    }
+
+    /// The ranks that have not posted, and the core that each last posted from.
+    pub fn absent(&self) -> impl Iterator<Item = (usize, u32)> {
+        let entries = (self.present..self.seat.size).map(|rank| (rank, self.entry(rank)));
+        let absent = entries.filter(|(_, entry)| entry.meeting.load(Relaxed) != self.number);
+        absent.map(|(rank, entry)| (rank, entry.core.load(Relaxed)))
+    }
+
+    /// Whether everyone has posted, and under the same terms.
+    #[inline(always)]
+    pub fn is_agreed(&self) -> bool {
+        self.present == self.seat.size && self.agreed
+    }
+
+    /// A rank's post. Panics unless the meeting [is agreed](Self::is_agreed).
+    #[inline(always)]
+    pub fn post_of(&self, rank: usize) -> &[u8] {
+        assert!(self.is_agreed());
+        // SAFETY: it has been posted, and stays as it is until this rank posts again.
+        unsafe { std::slice::from_raw_parts(self.place(rank), self.bytes) }
+    }
+
+    /// Asks whoever sees the meeting complete to wake the others, and gives a view that lasts.
+    pub fn ask_to_be_woken(&self) -> Attendance {
+        let Seat { board, size, .. } = self.seat;
+        board.frame().sleepy[(self.number % 2) as usize].store(self.number, SeqCst);
+        // SAFETY: the index is in range.
+        let entries = unsafe { board.entries.add(self.index(0, self.number)) };
+        Attendance { entries, size: *size, number: self.number, _mapping: board.mapping.clone() }
+    }
+
+    /// Whether this rank is to wake the others. It must have fenced since its post.
+    #[inline(always)]
+    pub fn must_wake(&self) -> bool {
+        let sleepy = &self.seat.board.frame().sleepy[(self.number % 2) as usize];
+        sleepy.load(Relaxed) == self.number && sleepy.swap(0, SeqCst) == self.number
+    }
+}
+
+impl Drop for Meeting<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.seat.busy.store(self.present < self.seat.size, Release);
+    }
+}
+
+/// Who has posted in a meeting, for any thread to see.
+pub struct Attendance {
+    entries: NonNull<Entry>,
+    size: usize,
+    number: u64,
+    _mapping: Arc<Mapping>,
+}
+
+// SAFETY: it only reads atomics in the mapping.
+unsafe impl Send for Attendance {}
+
+impl Attendance {
+    /// The ranks that have not posted.
+    pub fn absent(&self) -> impl Iterator<Item = usize> {
+        // SAFETY: `size` entries lie there.
+        let entry = |rank| unsafe { self.entries.add(rank).as_ref() };
+        (0..self.size).filter(move |&rank| entry(rank).meeting.load(Acquire) != self.number)
+    }
+}
