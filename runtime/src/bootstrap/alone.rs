@@ -45,5 +45,5 @@ pub fn join(fences: Fences, threading: Threading) -> io::Result<Arc<Rank>> {
     let (settings, overseer) = (Settings::on_one_host(1), Arc::new(Alone));
     let start =
         Start { me: Peer(0), settings, memory: None, cores: 1, overseer, fences, threading };
-    super::start_process(start)
+    Rank::start(start)
 }

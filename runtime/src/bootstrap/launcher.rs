@@ -110,7 +110,7 @@ pub fn join(name: &str, fences: Fences, threading: Threading) -> io::Result<Opti
     let memory = Some(memory.ok_or_else(|| io::Error::other("no descriptor is free"))?);
     let overseer = Arc::new(launcher);
     let start = Start { me: Peer(me), settings, memory, cores, overseer, fences, threading };
-    let rank = super::start_process(start)?;
+    let rank = Rank::start(start)?;
     let weak = Arc::downgrade(&rank);
     std::thread::Builder::new().name("pcdp-link".into()).spawn(move || inbox.listen(&weak))?;
     Ok(Some(rank))

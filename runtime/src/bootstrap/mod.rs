@@ -12,7 +12,7 @@ use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::os::fence::Fences;
 use crate::os::process;
-use crate::progress::{Rank, Start, Threading};
+use crate::progress::{Rank, Threading};
 
 /// The process's rank and its process id, which a forked child does not share.
 static JOINED: OnceLock<(Weak<Rank>, u32)> = OnceLock::new();
@@ -52,15 +52,4 @@ extern "C" fn finish_at_exit() {
     {
         rank.finish();
     }
-}
-
-/// Spreads a host's ranks over its cores, and starts this one.
-fn start_process(start: Start) -> std::io::Result<Arc<Rank>> {
-    let (hosts, me) = (&start.settings.hosts, start.me.index());
-    if hosts.len() > 1 {
-        let place = hosts[..me].iter().filter(|&&host| host == hosts[me]).count();
-        // Only a hint, which a sandbox may forbid.
-        let _ = process::move_to_core(place);
-    }
-    Rank::start(start)
 }

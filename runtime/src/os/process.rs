@@ -3,6 +3,7 @@
 
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -103,16 +104,20 @@ pub fn kill_self() -> ! {
     unsafe { libc::_exit(128 + libc::SIGKILL) }
 }
 
-/// Moves the calling thread to the `nth` of its cores, and leaves it free to move on.
-///
-/// Ranks that start on one core take turns on it, and the scheduler is slow to part them.
-pub fn move_to_core(nth: usize) -> nix::Result<()> {
+/// Moves the calling thread to one of the `wanted` among its `cores`, and leaves it free to move
+/// on. A thread that may use another number of cores has been pinned, and stays.
+pub fn move_within(wanted: Range<usize>, cores: usize) -> nix::Result<()> {
     let this_thread = Pid::from_raw(0);
     let allowed = sched_getaffinity(this_thread)?;
-    let cores = (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true));
-    let mut one = CpuSet::new();
-    one.set(cores.cycle().nth(nth).ok_or(nix::Error::EINVAL)?)?;
-    sched_setaffinity(this_thread, &one)?;
+    let all: Vec<_> =
+        (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)).collect();
+    let Some(wanted) = all.get(wanted).filter(|_| all.len() == cores) else { return Ok(()) };
+    if wanted.contains(&(current_core() as usize)) {
+        return Ok(());
+    }
+    let mut narrowed = CpuSet::new();
+    wanted.iter().try_for_each(|&core| narrowed.set(core))?;
+    sched_setaffinity(this_thread, &narrowed)?;
     sched_setaffinity(this_thread, &allowed)
 }
 

@@ -4,49 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::{Entered, State};
 
-/// Polls before the first yield: a few microseconds, longer than any peer that is running takes
-/// to answer a small message.
-const SPINS: u32 = 250;
-/// The same where each poll is a system call.
-const SOCKET_SPINS: u32 = 50;
 /// Waking takes 25 µs, which is little once a wait has lasted this long.
 const YIELD_FOR: Duration = Duration::from_millis(1);
-/// A yield that takes this long gave a whole time slice to a thread that computes.
-const SLOW_YIELD: Duration = Duration::from_micros(700);
 /// The first sleep is short, since only later ones pay for the fence that makes a ring certain.
 const NAP: Duration = Duration::from_millis(1);
-
-/// How a rank waits, given who else wants its core.
-pub struct Manners {
-    /// Polls before the first yield.
-    pub spins: u32,
-    /// Waits that will sleep without yielding. A sleeper gets its core back when it is woken,
-    /// but one that yields to a computing thread has to sit out that thread's slice.
-    shy_waits: u32,
-    /// What `shy_waits` becomes at the next slow yield.
-    shyness: u32,
-}
-
-impl Manners {
-    /// For a host with more ranks than cores or not, and a rank with sockets or not.
-    pub fn new(crowded: bool, sockets: bool) -> Self {
-        let spins = match (crowded, sockets) {
-            (true, _) => 0,
-            (false, true) => SOCKET_SPINS,
-            (false, false) => SPINS,
-        };
-        Self { spins, shy_waits: 0, shyness: 0 }
-    }
-
-    fn note_yield(&mut self, took: Duration) {
-        if took > SLOW_YIELD {
-            self.shy_waits = self.shyness;
-            self.shyness = (4 * self.shyness).clamp(16, 4096);
-        } else {
-            self.shyness -= self.shyness.div_ceil(64);
-        }
-    }
-}
 
 /// One thread's way through one wait.
 pub struct Idler {
@@ -66,8 +27,8 @@ impl Idler {
     pub fn new(entered: &mut Entered<'_>) -> Self {
         entered.rouse_others();
         let now = Instant::now();
-        let sleepy = entered.manners.shy_waits > 0 || entered.engine.steered;
-        entered.manners.shy_waits = entered.manners.shy_waits.saturating_sub(1);
+        let sleepy = entered.manners.is_shy() || entered.engine.steered;
+        entered.manners.note_wait();
         Self { epoch: entered.epoch, since: now, now, sleepy, slept: false, next_look: 1 }
     }
 
@@ -92,7 +53,7 @@ impl Idler {
         if entered.epoch != self.epoch {
             (self.epoch, self.now) = (entered.epoch, Instant::now());
             (self.since, self.slept, self.next_look) = (self.now, false, 1);
-            self.sleepy &= entered.manners.shy_waits > 0 || entered.engine.steered;
+            self.sleepy &= entered.manners.is_shy() || entered.engine.steered;
             entered.rouse_others();
         }
         self.rest(entered, ready);
@@ -105,7 +66,8 @@ impl Idler {
         }
         entered.state.unlocked(std::thread::yield_now);
         let before = std::mem::replace(&mut self.now, Instant::now());
-        entered.manners.note_yield(self.now - before);
+        let among_others = entered.waiting > 1;
+        entered.manners.note_yield(self.now - before, self.now, among_others);
         self.sleepy = self.now - self.since > YIELD_FOR;
     }
 

@@ -5,6 +5,7 @@ mod finish;
 mod helper;
 mod idle;
 mod lock;
+mod manners;
 mod overseer;
 mod snapshot;
 mod steering;
@@ -22,8 +23,9 @@ use slab::Slab;
 pub use wait::Goal;
 
 use self::helper::Helper;
-use self::idle::Manners;
+
 use self::lock::{Guard, Lock};
+use self::manners::Manners;
 use self::overseer::Switchboard;
 use self::steering::Questions;
 use self::tasks::Tasks;
@@ -166,7 +168,7 @@ impl Rank {
         let host = settings.hosts[me.index()];
         let all = (0..).map(Peer).zip(&settings.hosts);
         let on_host: Vec<Peer> = all.filter(|(_, at)| **at == host).map(|(peer, _)| peer).collect();
-        let ranks_on_host = on_host.len();
+        let (ranks_on_host, place) = (on_host.len(), on_host.partition_point(|&peer| peer < me));
         let crowded = ranks_on_host > cores;
         let (memory, neighbours) = match memory {
             Some(memory) if settings.transport == pcdp_protocol::Transport::Auto => {
@@ -202,7 +204,7 @@ impl Rank {
             shared: false,
             watched: false,
             own_threads: Vec::new(),
-            manners: Manners::new(crowded, needs_sockets),
+            manners: Manners::new(place, ranks_on_host, cores, needs_sockets),
         };
         Ok(Arc::new_cyclic(|this| Self {
             state: Lock::new(state, fences),

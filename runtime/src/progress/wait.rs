@@ -48,7 +48,7 @@ impl Entered<'_> {
         mut ready: impl FnMut(&mut State) -> bool,
         goal: impl Fn() -> Goal,
     ) -> Result<()> {
-        if self.spin(&mut ready) { Ok(()) } else { self.block_long(call, &mut ready, &goal) }
+        if self.spin(&mut ready, false) { Ok(()) } else { self.block_long(call, &mut ready, &goal) }
     }
 
     /// Drives the rank until an operation is done.
@@ -62,7 +62,7 @@ impl Entered<'_> {
     pub fn linger(&mut self, id: OpId) -> bool {
         let mut done = |state: &mut State| state.engine.operations[id].done;
         let (mut epoch, mut yields) = (self.epoch, 0);
-        while !self.spin(&mut done) {
+        while !self.spin(&mut done, false) {
             yields = if std::mem::replace(&mut epoch, self.epoch) == self.epoch {
                 yields + 1
             } else {
@@ -78,13 +78,19 @@ impl Entered<'_> {
     }
 
     /// Polls with the lock held, for as long as that is the quickest way. True once `ready`.
+    /// `counted` says whether this thread is among those that are `waiting`.
     #[inline(always)]
-    fn spin(&mut self, ready: &mut (impl FnMut(&mut State) -> bool + ?Sized)) -> bool {
+    fn spin(
+        &mut self,
+        ready: &mut (impl FnMut(&mut State) -> bool + ?Sized),
+        counted: bool,
+    ) -> bool {
         if ready(self) {
             return true;
         }
         self.rank.helper.note_driven();
-        let mut idle_polls = 0;
+        let among_others = self.waiting > self.sleepers + usize::from(counted);
+        let (spins, mut idle_polls) = (self.manners.spins(among_others), 0);
         loop {
             let moved = self.pump();
             if !moved {
@@ -95,7 +101,7 @@ impl Entered<'_> {
             }
             idle_polls = if moved { 0 } else { idle_polls + 1 };
             let tasks_may_run = moved && !self.tasks.is_empty();
-            if idle_polls > self.manners.spins || tasks_may_run || self.state.is_wanted() {
+            if idle_polls > spins || tasks_may_run || self.state.is_wanted() {
                 return false;
             }
         }
@@ -115,7 +121,7 @@ impl Entered<'_> {
         }
         // The caller will poll again, and on a crowded host its peer may need this core.
         let is_ready = ready(self);
-        if !is_ready && self.manners.spins == 0 {
+        if !is_ready && self.manners.is_crowded() {
             self.rouse_others();
             self.state.unlocked(std::thread::yield_now);
             return ready(self);
@@ -154,7 +160,7 @@ impl Entered<'_> {
             if stalled {
                 self.report();
             }
-            if idler.idle(self, ready) && self.tasks.is_empty() && self.spin(ready) {
+            if idler.idle(self, ready) && self.tasks.is_empty() && self.spin(ready, true) {
                 break true;
             }
         };

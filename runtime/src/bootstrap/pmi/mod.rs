@@ -47,8 +47,7 @@ pub fn join(fences: Fences, threading: Threading) -> io::Result<Option<Arc<Rank>
     let cores = plan.cores[plan.hosts[me] as usize];
     let settings = Settings { hosts: plan.hosts, secret: plan.secret, ..Settings::on_one_host(0) };
     let (me, overseer) = (Peer(me as u32), pmi.clone());
-    let rank =
-        super::start_process(Start { me, settings, memory, cores, overseer, fences, threading })?;
+    let rank = Rank::start(Start { me, settings, memory, cores, overseer, fences, threading })?;
     pmi.rank.get_or_init(|| Arc::downgrade(&rank));
     Ok(Some(rank))
 }

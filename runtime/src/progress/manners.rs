@@ -1,0 +1,99 @@
+//! How long a rank spins, whether it yields, and which core it favours, given who else wants one.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use crate::os::process;
+
+/// Polls before the first yield: about 5 µs, longer than a peer that is running takes to answer.
+const SPINS: u32 = 250;
+/// The same where each poll is a system call.
+const SOCKET_SPINS: u32 = 50;
+/// The same while other threads of the rank wait too: one round trip.
+const BRIEF_SPINS: u32 = 24;
+/// One in so many of those waits spins in full, for the peer's threads to come round to the one
+/// that will answer. The two then keep their cores, and exchange with no switch at all.
+const FULL_SPIN_EVERY: u32 = 8;
+
+/// A yield that takes this long ran another thread.
+const SWITCH: Duration = Duration::from_nanos(1000);
+/// One that takes this long gave a whole time slice to a thread that computes.
+const SLICE: Duration = Duration::from_micros(700);
+/// How often a thread that shares its core checks that it is on one of its rank's.
+const HOME_EVERY: Duration = Duration::from_millis(5);
+
+thread_local! {
+    static LAST_WENT_HOME: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// One rank's way of waiting.
+pub struct Manners {
+    spins: u32,
+    brief_waits: u32,
+    /// Waits that will sleep without yielding. A sleeper gets its core back when it is woken,
+    /// but one that yields to a computing thread has to sit out that thread's slice.
+    shy_waits: u32,
+    /// What `shy_waits` becomes at the next slow yield.
+    shyness: u32,
+    /// The rank's share of the host's `cores`.
+    home: Range<usize>,
+    cores: usize,
+}
+
+impl Manners {
+    /// For the rank at `place` among `ranks` that have `cores` between them.
+    pub fn new(place: usize, ranks: usize, cores: usize, sockets: bool) -> Self {
+        let spins = match (ranks > cores, sockets) {
+            (true, _) => 0,
+            (false, true) => SOCKET_SPINS,
+            (false, false) => SPINS,
+        };
+        let first = place * cores / ranks;
+        let home = first..((place + 1) * cores / ranks).max(first + 1);
+        Self { spins, brief_waits: 0, shy_waits: 0, shyness: 0, home, cores }
+    }
+
+    /// Whether the host has more ranks than cores.
+    #[inline(always)]
+    pub fn is_crowded(&self) -> bool {
+        self.spins == 0
+    }
+
+    /// Polls before a wait yields, given whether other threads of the rank are yielding.
+    #[inline(always)]
+    pub fn spins(&mut self, among_others: bool) -> u32 {
+        if !among_others {
+            return self.spins;
+        }
+        self.brief_waits = (self.brief_waits + 1) % FULL_SPIN_EVERY;
+        if self.brief_waits == 0 { self.spins } else { self.spins.min(BRIEF_SPINS) }
+    }
+
+    /// Whether waits sleep at once.
+    pub fn is_shy(&self) -> bool {
+        self.shy_waits > 0
+    }
+
+    /// Counts a wait that has got past spinning.
+    pub fn note_wait(&mut self) {
+        self.shy_waits = self.shy_waits.saturating_sub(1);
+    }
+
+    /// Learns from a yield that ended `now`. The slice that one of the rank's own threads takes
+    /// says nothing about the rest of the host.
+    pub fn note_yield(&mut self, took: Duration, now: Instant, among_others: bool) {
+        if took > SLICE && !among_others {
+            self.shy_waits = self.shyness;
+            self.shyness = (4 * self.shyness).clamp(16, 4096);
+            return;
+        }
+        self.shyness -= self.shyness.div_ceil(64);
+        // Threads that take turns look busy, so the scheduler leaves them on one core for long.
+        if took > SWITCH && LAST_WENT_HOME.get().is_none_or(|last| now - last > HOME_EVERY) {
+            LAST_WENT_HOME.set(Some(now));
+            // Only a hint, which a sandbox may forbid.
+            let _ = process::move_within(self.home.clone(), self.cores);
+        }
+    }
+}
