@@ -1,9 +1,10 @@
 //! Watches what the ranks of one job say, and proves deadlocks from it.
 //!
-//! Take one stuck snapshot from each rank of a set, at any times. Suppose that their frame counts
-//! balance, with each other and with finished ranks, and that no rank outside the set can release
-//! one inside. The first of them to go on would need a frame sent after its sender's snapshot, so
-//! that sender would have gone on earlier. Hence none ever does. Time decides only when to look.
+//! Take a set of ranks that were all in their calls at one instant, and a stuck snapshot of each
+//! from after it. Suppose that their frame counts balance, with each other and with finished ranks,
+//! and that no rank outside the set can release one inside. The first of them to go on would need
+//! news that its sender made after that instant, so the sender would have gone on earlier. Hence
+//! none ever does. Time decides only when to look.
 
 mod audit;
 mod member;
@@ -53,13 +54,15 @@ pub struct Monitor {
     /// The latest query when a rank last exited without giving its frame counts. Only an answer
     /// to a later one has taken in all that it sent.
     uncounted_exit: Option<u64>,
+    /// The latest query when any rank last exited.
+    last_exit: u64,
     /// Whether anything was heard since the last look.
     news: bool,
     /// Whether the last look left something to look at again.
     unsettled: bool,
     last_look: Option<Instant>,
-    /// How many ranks are proved deadlocked, and since when.
-    proved: Option<(usize, Instant)>,
+    /// How many ranks seem deadlocked, and since when.
+    caught: Option<(usize, Instant)>,
 }
 
 impl Monitor {
@@ -71,10 +74,11 @@ impl Monitor {
             patience: PATIENCE_PER_RANK * size.clamp(PATIENCE_RANKS.0, PATIENCE_RANKS.1) as u32,
             query: 0,
             uncounted_exit: None,
+            last_exit: 0,
             news: false,
             unsettled: false,
             last_look: None,
-            proved: None,
+            caught: None,
         }
     }
 
@@ -123,7 +127,7 @@ impl Monitor {
             self.uncounted_exit = Some(self.query);
         }
         (member.exited, member.snapshot.stuck) = (true, false);
-        self.news = true;
+        (self.last_exit, self.news) = (self.query, true);
     }
 
     /// When to call [`poll`](Self::poll) again, if no event comes first.
@@ -153,31 +157,35 @@ impl Monitor {
         if suspects.is_empty() {
             return Step::Wait;
         }
-        let confirmed = |it: &Member| it.answered > it.since && self.has_seen_exits(it);
+        let confirmed = |it: &Member| it.answered > it.since;
         let mut nodes: Vec<Node> = self.members.iter().map(|it| it.node(confirmed(it))).collect();
         let behind = behind(&self.members, &stranded(&nodes));
         behind.iter().for_each(|&rank| nodes[rank] = Node::Live);
+        let caught = stranded(&nodes);
+        // A rank can also be released through shared memory, which no frame count shows. An answer
+        // rules that out only if it is later than all that the others did.
+        let instant =
+            caught.iter().map(|&rank| self.members[rank].since).fold(self.last_exit, u64::max);
+        let mut doubtful = caught.clone();
+        doubtful.retain(|&rank| self.members[rank].answered <= instant);
+        doubtful.iter().for_each(|&rank| nodes[rank] = Node::Live);
         let proved = stranded(&nodes);
 
-        let mut doubtful = suspects;
-        doubtful.retain(|&rank| !confirmed(&self.members[rank]));
-        // A rank reports by itself once it has handled a frame, so asking can wait for the timer.
-        self.unsettled = !behind.is_empty() || !proved.is_empty();
-        doubtful.extend(behind.into_iter().filter(|_| due));
-
-        if !proved.is_empty() {
-            let unchanged = self.proved.filter(|&(count, _)| proved.len() <= count);
-            let (_, since) = *self.proved.insert(unchanged.unwrap_or((proved.len(), now)));
+        self.unsettled = !behind.is_empty() || !caught.is_empty();
+        if !caught.is_empty() {
+            let unchanged = self.caught.filter(|&(count, _)| caught.len() <= count);
+            let (_, since) = *self.caught.insert(unchanged.unwrap_or((caught.len(), now)));
             let unfinished = self.members.iter().filter(|it| !it.exited).count();
-            if proved.len() == unfinished || now >= since + self.patience {
+            if !proved.is_empty() && (proved.len() == unfinished || now >= since + self.patience) {
                 return Step::Deadlock(Box::new(self.deadlock(&proved)));
             }
+        } else {
+            self.caught = None;
         }
+        doubtful.extend(suspects.into_iter().filter(|&rank| !confirmed(&self.members[rank])));
+        // A rank reports by itself once it has handled a frame, so asking can wait for the timer.
+        doubtful.extend(behind.into_iter().filter(|_| due));
         self.ask(doubtful)
-    }
-
-    fn has_seen_exits(&self, member: &Member) -> bool {
-        self.uncounted_exit.is_none_or(|query| member.answered > query)
     }
 
     fn deadlock(&self, proved: &[usize]) -> Deadlock {
@@ -192,7 +200,7 @@ impl Monitor {
     fn steer(&mut self, due: bool) -> Step {
         let waiting: Vec<usize> = self.ranks(|it| !it.exited);
         let mut doubtful = behind(&self.members, &waiting);
-        doubtful.extend(self.ranks(|it| !it.exited && !self.has_seen_exits(it)));
+        doubtful.extend(self.ranks(|it| !it.exited && Some(it.answered) <= self.uncounted_exit));
         if !doubtful.is_empty() {
             self.unsettled = true;
             return if due { self.ask(doubtful) } else { Step::Wait };

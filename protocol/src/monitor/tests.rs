@@ -69,6 +69,22 @@ fn a_report_that_is_out_of_date_proves_nothing() {
     assert_eq!(monitor.deadline(), None);
 }
 
+/// As when rank 1 completes a collective in shared memory, and then waits for rank 0 or exits.
+#[test]
+fn a_rank_that_was_confirmed_stuck_and_then_released_without_a_frame_is_asked_again() {
+    for exits in [false, true] {
+        let mut monitor = told(&[waits_for(1), waits_for(0)]);
+        assert_eq!(verdict(&mut monitor, &[waits_for(1), running()]), None);
+        if exits {
+            monitor.hear(1, FromRank::Goodbye(Farewell::default()));
+            monitor.exited(1);
+        } else {
+            monitor.hear(1, FromRank::Blocked(waits_for(0)));
+        }
+        assert_eq!(verdict(&mut monitor, &[running(), waits_for(0)]), None);
+    }
+}
+
 #[test]
 fn a_frame_in_flight_defers_the_verdict_until_it_is_handled() {
     let mut states = [waits_for(1), waits_for(0)];

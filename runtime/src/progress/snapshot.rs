@@ -12,6 +12,10 @@ use crate::call::{Call, ElementType};
 use crate::engine::{FEW, Key, OpId, Purpose, Round, Stamp};
 use crate::os::threads::others_are_blocked;
 
+/// The most ranks that a rank at a board says it waits for. Naming all would make the reports of
+/// one slow collective grow with the square of the job.
+const MOST_ABSENT: usize = 16;
+
 impl Rank {
     /// Answers a query, once the frames within reach have been handled.
     pub(super) fn answer(&self, query: u64) {
@@ -99,6 +103,7 @@ impl State {
                 let first = attendance.absent().next()?;
                 let waits = attendance
                     .absent()
+                    .take(MOST_ABSENT)
                     .map(|rank| self.engine.describe_receive(*label, &key(rank), *stamp));
                 let call = blocked(call, false, waits.collect());
                 self.engine.unexpected.peek(&key(first)).is_none().then_some(call)
