@@ -30,6 +30,7 @@ use failure::Failure;
 
 /// Runs `pcdprun` with this process's arguments. The process must have only one thread.
 pub fn main() -> ExitCode {
+    os::keep_freed_memory();
     let words: Vec<OsString> = env::args_os().skip(1).collect();
     conclude(match words.as_slice() {
         [word] if word == agent::FLAG => agent::serve().map(|()| 0),

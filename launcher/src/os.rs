@@ -33,6 +33,16 @@ pub fn tie_to_parent(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
 }
 
+/// Has the allocator keep freed memory. Output passes through in large, short-lived buffers, and
+/// faulting their pages in afresh would cost more than all the copying.
+pub fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    for threshold in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
+        // SAFETY: this only sets a parameter, before there is a second thread.
+        unsafe { libc::mallopt(threshold, 8 << 20) };
+    }
+}
+
 pub enum Reaped {
     /// This child ended or stopped, with this wait status.
     Child(Pid, i32),

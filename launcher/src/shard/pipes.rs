@@ -3,8 +3,12 @@
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 
+use nix::fcntl::{FcntlArg, fcntl};
+
 use crate::link::{Link, read_with};
 use crate::wire::{Event, Stream};
+
+const DEFAULT_PIPE_BYTES: usize = 64 << 10;
 
 /// A rank's standard output or standard error.
 pub struct Outlet {
@@ -13,11 +17,14 @@ pub struct Outlet {
     /// How many more bytes the head has room for.
     credit: usize,
     mid_line: bool,
+    /// The size to give the pipe if the rank fills it, so that the two take turns less often.
+    grows_to: Option<usize>,
 }
 
 impl Outlet {
     pub fn new(stream: Stream, pipe: File, window: usize) -> Self {
-        Self { stream, pipe: Some(pipe), credit: window, mid_line: false }
+        let grows_to = Some(window / 4).filter(|&bytes| bytes > DEFAULT_PIPE_BYTES);
+        Self { stream, pipe: Some(pipe), credit: window, mid_line: false, grows_to }
     }
 
     /// Sends what the rank has written, as far as the credit goes after adding `credit`.
@@ -27,6 +34,10 @@ impl Outlet {
             match read_with(pipe, self.credit, <[u8]>::to_vec) {
                 Ok(None) => return,
                 Ok(Some(bytes)) if !bytes.is_empty() => {
+                    if let Some(size) = self.grows_to.take_if(|_| bytes.len() >= DEFAULT_PIPE_BYTES)
+                    {
+                        let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(size as i32));
+                    }
                     self.credit -= bytes.len();
                     self.mid_line = !bytes.ends_with(b"\n");
                     head.send(&Event::Output(self.stream, bytes));
