@@ -13,10 +13,10 @@ use crate::under;
 
 const NOBODY: Uid = Uid::from_raw(65534);
 
-/// Runs a script, in which `$0` is the launcher and `$1` the yardstick, and returns its output.
+/// Returns the output of a script in which `$0` is the launcher, `$1` yardstick and `$2` census.
 fn with_programs(wrapper: &str, script: &str) -> String {
     let mut shell = Command::new("sh");
-    shell.args(["-ec", script]).args([launcher(), example("yardstick")]);
+    shell.args(["-ec", script]).args([launcher(), example("yardstick"), example("census")]);
     run(&mut under(wrapper, &shell)).success().stdout
 }
 
@@ -41,17 +41,12 @@ fn large_messages_arrive_when_reading_a_peers_memory_is_forbidden() {
 #[test]
 #[ignore = "needs .ci/cluster"]
 fn an_ordinary_user_runs_1024_ranks_with_1024_descriptors() {
-    // The one capability lets the user read the tests' files.
+    // The one capability lets the user reach the programs, wherever they were built.
     let wrapper = "prlimit --nofile=1024:1024 setpriv --reuid 65534 --regid 65534 --clear-groups
         --inh-caps +dac_read_search --ambient-caps +dac_read_search";
-    let rank = || {
-        let (world, mut ranks) = (pcdp::init()?, 0_u32);
-        world.allreduce(&1_u32, &mut ranks, pcdp::Sum)?;
-        println!("{ranks}");
-        Ok(())
-    };
-    let outcome = Job::new(1024).drive(rank, |command| run(&mut under(wrapper, command)));
-    assert_eq!(outcome.success().stdout, "1024\n".repeat(1024));
+    let output = with_programs(wrapper, "$0 -n 1024 $2");
+    let figures: Vec<u32> = output.split(' ').filter_map(|word| word.parse().ok()).collect();
+    assert!(matches!(figures[..], [1024, ..1000, ..5000]), "{output}");
 }
 
 #[test]

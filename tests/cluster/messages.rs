@@ -29,6 +29,26 @@ fn all_talk() -> RankResult {
     Ok(())
 }
 
+fn has_a_connection() -> bool {
+    let sockets = run(Command::new("ss").args(["-Htnp", "state", "established"])).success();
+    sockets.stdout.contains(&format!("pid={},", std::process::id()))
+}
+
+#[test]
+#[ignore = "needs .ci/cluster"]
+fn only_one_rank_of_each_host_crosses_the_network_in_a_collective() {
+    let outcome = on_hosts(8, "alpha:4,beta:4").run(|| {
+        let (world, mut connected) = (pcdp::init()?, 0_u32);
+        world.barrier()?;
+        world.bcast(&mut connected, 0)?;
+        world.allreduce(&0_u32, &mut connected, Sum)?;
+        world.allreduce(&u32::from(has_a_connection()), &mut connected, Sum)?;
+        assert_eq!(connected, 2);
+        Ok(())
+    });
+    outcome.success();
+}
+
 #[test]
 #[ignore = "needs .ci/cluster"]
 fn ranks_on_three_hosts_all_talk() {
@@ -51,9 +71,7 @@ fn sockets_join_only_ranks_on_different_hosts() {
             return Ok(());
         }
         world.recv(&mut 0_u8, 0, 0)?;
-        let sockets = Command::new("ss").args(["-Htnp", "state", "established"]).output()?.stdout;
-        let own = format!("pid={},", std::process::id());
-        println!("{} {}", world.rank(), String::from_utf8(sockets)?.contains(&own));
+        println!("{} {}", world.rank(), has_a_connection());
         Ok(world.send(&0_u8, 0, 0)?)
     });
     assert_eq!(outcome.success().sorted_lines(), ["1 false", "2 true"]);

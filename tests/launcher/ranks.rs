@@ -28,10 +28,10 @@ fn call_the_launcher() -> std::io::Result<UnixStream> {
 
 #[test]
 fn ranks_of_several_shards_form_one_job() {
-    let job = "ulimit -n 64; $PCDPRUN -n 10 --transport $T $YARDSTICK allreduce";
+    let job = r#"ulimit -n 64; $PCDPRUN -n 10 --transport $T "$CENSUS""#;
     for transport in TRANSPORTS {
-        let outcome = run(shell(job).env("T", transport).env("YARDSTICK", example("yardstick")));
-        assert!(outcome.success().stdout.starts_with("allreduce 10 "));
+        let outcome = run(shell(job).env("T", transport).env("CENSUS", example("census")));
+        assert!(outcome.success().stdout.starts_with("10 ranks, "));
     }
 }
 
