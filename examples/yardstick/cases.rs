@@ -24,6 +24,8 @@ pub const CASES: &[Case] = &[
     case("bcast", bcast),
     case("reduce", sum::<false>),
     case("allreduce", sum::<true>),
+    Case { name: "allgather", run: every_to_every::<false>, buffers: None },
+    Case { name: "alltoall", run: every_to_every::<true>, buffers: None },
     case("unexpected", deep_queue::<false>),
     case("posted", deep_queue::<true>),
     case("threads", threads),
@@ -179,6 +181,23 @@ fn sum<const EVERYWHERE: bool>(bench: &mut Bench, iterations: usize) -> Result<u
         if EVERYWHERE || world.rank() == root {
             require(world, total[(count - 1) & !7] == (i * world.size()) as f64, "sum")?;
         }
+    }
+    Ok(iterations)
+}
+
+fn every_to_every<const DISTINCT: bool>(bench: &mut Bench, iterations: usize) -> Result<usize> {
+    let size = bench.size;
+    let (world, outgoing, incoming) = bench.parts();
+    let outgoing = if DISTINCT { outgoing } else { &mut outgoing[..size] };
+    for i in 0..iterations {
+        outgoing.fill((i + world.rank()) as u8);
+        if DISTINCT {
+            world.alltoall_into(outgoing, incoming)?;
+        } else {
+            world.allgather_into(outgoing, incoming)?;
+        }
+        let holds = (0..world.size()).all(|rank| incoming[rank * size] == (i + rank) as u8);
+        require(world, holds, if DISTINCT { "alltoall" } else { "allgather" })?;
     }
     Ok(iterations)
 }

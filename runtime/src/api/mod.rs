@@ -1,9 +1,13 @@
 //! What programs call: typed, safe, and built on [`raw`](crate::raw).
 
 mod addressing;
+mod arrays;
 mod collectives;
 mod comm;
+#[cfg(feature = "num-complex")]
+mod complex;
 mod element;
+mod matched;
 mod objects;
 mod operators;
 mod point_to_point;
@@ -13,8 +17,11 @@ mod shared;
 mod waiting;
 
 pub use addressing::{ANY, Any, NOBODY, Source, Status, Tag};
+pub use arrays::{Exchange, Grid, Halo, NpyElement, Strided, StridedMut, View};
+pub use collectives::{Parts, Timer, Timing};
 pub use comm::{Comm, init, init_with};
 pub use element::{Buffer, Data, Element, Item};
+pub use matched::Message;
 #[cfg(test)]
 pub(crate) use operators::Closure;
 pub use operators::*;

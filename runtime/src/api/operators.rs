@@ -92,18 +92,28 @@ define!([f32, f64] {
     Max: |a, b| if b > a || b.is_nan() { b } else { a };
 });
 
+#[cfg(feature = "num-complex")]
+define!([num_complex::Complex<f32>, num_complex::Complex<f64>] {
+    Sum: |a, b| a + b;
+    Prod: |a, b| a * b;
+});
+
 /// The program's own operator on items of type `I`.
-pub(crate) struct Closure<I, F>(F, PhantomData<fn(I)>);
+pub(crate) struct Closure<I, F>(F, &'static str, PhantomData<fn(I)>);
 
 impl<I: Item, F: Fn(I, I) -> I> Closure<I, F> {
     pub fn new(function: F) -> Self {
-        Self(function, PhantomData)
+        Self::named("a closure", function)
+    }
+
+    pub fn named(name: &'static str, function: F) -> Self {
+        Self(function, name, PhantomData)
     }
 }
 
 impl<I: Item, F: Fn(I, I) -> I> Reduce for Closure<I, F> {
     fn name(&self) -> &'static str {
-        "a closure"
+        self.1
     }
 
     fn item_bytes(&self) -> usize {

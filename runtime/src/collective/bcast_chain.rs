@@ -2,7 +2,6 @@
 //! so the time is that of one copy, plus that of a segment for each rank.
 
 use super::Team;
-use super::team::finish;
 use crate::error::Result;
 
 /// Four frames of a ring, beside which a message's own cost is small.
@@ -25,5 +24,8 @@ pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> 
     for receive in receives {
         sends.extend(pass_on(receive.await?));
     }
-    finish(sends).await
+    for send in sends {
+        send.await?;
+    }
+    Ok(())
 }

@@ -1,6 +1,5 @@
 //! Where each rank's part lies in a buffer that holds one for every rank.
 
-use std::mem;
 use std::ops::Range;
 
 /// The places of all ranks' blocks in one buffer, in bytes.
@@ -45,10 +44,10 @@ impl Blocks<'_> {
         }
     }
 
-    /// The ranks whose blocks are not empty, by where those start.
+    /// The ranks by where their blocks start, and first those whose blocks are empty.
     fn in_memory_order(self, ranks: usize) -> Vec<usize> {
-        let mut order: Vec<_> = (0..ranks).filter(|&rank| !self.of(rank).is_empty()).collect();
-        order.sort_unstable_by_key(|&rank| self.of(rank).start);
+        let mut order: Vec<_> = (0..ranks).collect();
+        order.sort_unstable_by_key(|&rank| (self.of(rank).start, self.of(rank).end));
         order
     }
 
@@ -62,35 +61,44 @@ impl Blocks<'_> {
         Some((pair[0], pair[1]))
     }
 
-    /// Every rank's block at once.
-    pub(crate) fn split(self, mut buffer: &mut [u8], ranks: usize) -> Vec<&mut [u8]> {
-        let mut parts: Vec<&mut [u8]> = (0..ranks).map(|_| Default::default()).collect();
+    /// Lends every rank's block to `take`, all at once and in no particular order.
+    #[inline]
+    pub(crate) fn split<'b>(
+        self,
+        mut buffer: &'b mut [u8],
+        ranks: usize,
+        mut take: impl FnMut(usize, &'b mut [u8]),
+    ) {
         let mut passed = 0;
         let mut cut = |rank: usize| {
             let block = self.of(rank);
-            if !block.is_empty() {
-                let rest = &mut mem::take(&mut buffer)[block.start - passed..];
-                (parts[rank], buffer) = rest.split_at_mut(block.len());
-                passed = block.end;
+            if block.is_empty() {
+                return take(rank, &mut []);
             }
+            let part = buffer.split_off_mut(..block.end - passed).expect("it is in the buffer");
+            take(rank, &mut part[block.start - passed..]);
+            passed = block.end;
         };
         match self.is_packed() {
             true => (0..ranks).for_each(cut),
             false => self.in_memory_order(ranks).into_iter().for_each(&mut cut),
         }
-        parts
     }
 }
 
 /// Blocks of these sizes, one after another.
 pub fn packed(sizes: impl IntoIterator<Item = usize>) -> Vec<Range<usize>> {
+    one_after_another(sizes.into_iter()).collect()
+}
+
+/// As [`packed`], one at a time.
+pub fn one_after_another(sizes: impl Iterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0_usize;
-    let place = |size| {
+    sizes.map(move |size| {
         let start = end;
         end = start.saturating_add(size);
         start..end
-    };
-    sizes.into_iter().map(place).collect()
+    })
 }
 
 /// Part `index` of `length` things cut into `parts` runs. The first runs are longer by one.

@@ -1,7 +1,7 @@
 //! Collectives in one step: every block goes straight to the rank that needs it, all at once.
 //! No byte is sent that need not be, but a rank handles up to n − 1 messages each way.
 
-use super::team::{Transfer, finish};
+use super::batch::Batch;
 use super::{Blocks, Team};
 use crate::error::Result;
 use crate::kernel::Operand;
@@ -11,12 +11,13 @@ fn receive_all<'t>(
     team: &'t Team<'_>,
     output: &'t mut [u8],
     blocks: Blocks<'_>,
-) -> (Vec<Transfer<'t>>, &'t mut [u8]) {
-    let mut parts = blocks.split(output, team.size);
-    let mut part = |rank: usize| std::mem::take(&mut parts[rank]);
-    let mut transfers = Vec::with_capacity(2 * team.size);
-    transfers.extend(team.others().rev().map(|from| team.receive(part(from), from)));
-    (transfers, part(team.me))
+) -> (Batch<'t>, &'t mut [u8]) {
+    let (mut batch, mut own) = (Batch::new(team), Default::default());
+    blocks.split(output, team.size, |from, block| match from == team.me {
+        true => own = block,
+        false => batch.push(team.receive(block, from)),
+    });
+    (batch, own)
 }
 
 /// Gives every rank the root's `data`.
@@ -24,7 +25,9 @@ pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> 
     if team.me != root {
         return team.receive(data, root).await;
     }
-    finish(team.others().map(|to| team.send(data, to)).filter(Transfer::is_pending).collect()).await
+    let (data, mut batch) = (&*data, Batch::new(team));
+    batch.send_to_others(|_| data);
+    batch.finish().await
 }
 
 /// As [`gather`](super::gather).
@@ -38,9 +41,9 @@ pub async fn gather(
     if team.me != root {
         return team.send(input.or(output), root).await;
     }
-    let (transfers, own) = receive_all(team, output, blocks);
+    let (batch, own) = receive_all(team, output, blocks);
     input.copy_to(own);
-    finish(transfers).await
+    batch.finish().await
 }
 
 /// As [`scatter`](super::scatter).
@@ -54,10 +57,10 @@ pub async fn scatter(
     if team.me != root {
         return team.receive(output.unwrap_or_default(), root).await;
     }
-    let sends = team.others().map(|to| team.send(&input[blocks.of(to)], to));
-    let sends = sends.filter(Transfer::is_pending).collect();
+    let mut batch = Batch::new(team);
+    batch.send_to_others(|to| &input[blocks.of(to)]);
     // The others' blocks move only while this rank drives them, so they go first.
-    finish(sends).await?;
+    batch.finish().await?;
     if let Some(output) = output {
         output.copy_from_slice(&input[blocks.of(root)]);
     }
@@ -71,11 +74,11 @@ pub async fn allgather(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
-    let (mut transfers, own) = receive_all(team, output, blocks);
+    let (mut batch, own) = receive_all(team, output, blocks);
     input.copy_to(own);
     let own = &*own;
-    transfers.extend(team.others().map(|to| team.send(own, to)));
-    finish(transfers).await
+    batch.send_to_others(|_| own);
+    batch.finish().await
 }
 
 /// As [`alltoall`](super::alltoall).
@@ -85,8 +88,8 @@ pub async fn alltoall(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
-    let (mut transfers, own) = receive_all(team, output, blocks);
-    transfers.extend(team.others().map(|to| team.send(&input[sent.of(to)], to)));
+    let (mut batch, own) = receive_all(team, output, blocks);
+    batch.send_to_others(|to| &input[sent.of(to)]);
     own.copy_from_slice(&input[sent.of(team.me)]);
-    finish(transfers).await
+    batch.finish().await
 }

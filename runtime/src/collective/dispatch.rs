@@ -2,7 +2,6 @@
 //!
 //! Algorithms for large data or many hosts are boxed, which keeps the others' futures small.
 
-use super::scratch::Scratch;
 use super::table::{self, Allgather, Allreduce, Alltoall, Barrier, Bcast, ReduceScatter, Rooted};
 use super::*;
 use crate::error::Result;
@@ -69,7 +68,7 @@ pub async fn allreduce(
         Allreduce::Sliced => {
             Box::pin(reduce_sliced::allreduce(team, input, output, operator)).await
         }
-        Allreduce::Tree => Box::pin(reduce_tree::allreduce(team, input, output, operator)).await,
+        Allreduce::Tree => reduce_tree::allreduce(team, input, output, operator).await,
         Allreduce::ByHost if let Some(levels) = subtrees() => {
             Box::pin(by_host::allreduce(team, levels, input, output, operator)).await
         }
@@ -89,9 +88,9 @@ pub async fn reduce_scatter(
     let (whole, own) = (input.or(output), blocks.of(team.me));
     match (table::reduce_scatter(team, whole.len()), input) {
         (ReduceScatter::Whole, _) => {
-            let mut result = Scratch::new(whole.len());
-            allreduce(team, Operand::Bytes(whole), &mut result, operator).await?;
-            output[..own.len()].copy_from_slice(&result[own]);
+            let mut result = Scratch::new(if team.me == 0 { whole.len() } else { 0 });
+            reduce(team, Operand::Bytes(whole), &mut result, operator, 0).await?;
+            scatter(team, &result, blocks, Some(&mut output[..own.len()]), 0).await?;
         }
         (ReduceScatter::Sliced, Operand::Bytes(input)) => {
             reduce_sliced::combine(team, input, output, blocks, operator).await?;

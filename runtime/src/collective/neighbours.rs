@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::team::finish;
 use super::{Blocks, Team};
 use crate::error::Result;
 
@@ -29,8 +28,14 @@ pub async fn exchange(
     output: &mut [u8],
     edges: &Neighbours,
 ) -> Result<()> {
-    let parts = Blocks::Ranges(&edges.incoming()).split(output, edges.from.len());
-    let receives = edges.from.iter().zip(parts).map(|((from, _), part)| team.receive(part, *from));
+    let mut parts = Vec::with_capacity(edges.from.len());
+    Blocks::Ranges(&edges.incoming())
+        .split(output, edges.from.len(), |edge, part| parts.push((edge, part)));
+    parts.sort_unstable_by_key(|&(edge, _)| edge);
+    let receives = parts.into_iter().map(|(edge, part)| team.receive(part, edges.from[edge].0));
     let sends = edges.to.iter().map(|(to, part)| team.send(&input[part.clone()], *to));
-    finish(receives.chain(sends).collect()).await
+    for transfer in receives.chain(sends).collect::<Vec<_>>() {
+        transfer.await?;
+    }
+    Ok(())
 }

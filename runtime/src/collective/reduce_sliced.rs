@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
+use super::batch::Batch;
 use super::blocks::{packed, share};
 use super::scratch::Scratch;
-use super::team::finish;
 use super::tree::Tree;
 use super::{Blocks, Reduce, Team, direct};
 use crate::error::Result;
@@ -59,10 +59,11 @@ pub async fn combine(
     blocks: Blocks<'_>,
     operator: &dyn Reduce,
 ) -> Result<()> {
-    let sends = team.others().map(|to| team.send(&input[blocks.of(to)], to)).collect();
+    let mut sends = Batch::new(team);
+    sends.send_to_others(|to| &input[blocks.of(to)]);
     let own = Operand::Bytes(&input[blocks.of(team.me)]);
     node(team, 0..team.size, own, output, operator).await?;
-    finish(sends).await
+    sends.finish().await
 }
 
 /// Combines this rank's block of all ranks' `data` into that block.
@@ -72,11 +73,13 @@ pub async fn combine_in_place(
     blocks: Blocks<'_>,
     operator: &dyn Reduce,
 ) -> Result<()> {
-    let mut parts = blocks.split(data, team.size);
-    let own = std::mem::take(&mut parts[team.me]);
-    let sends = team.others().map(|to| team.send(&*parts[to], to)).collect();
+    let (mut sends, mut own) = (Batch::new(team), Default::default());
+    blocks.split(data, team.size, |to, block| match to == team.me {
+        true => own = block,
+        false => sends.push(team.send(block, to)),
+    });
     node(team, 0..team.size, Operand::Output, own, operator).await?;
-    finish(sends).await
+    sends.finish().await
 }
 
 fn slices(team: &Team<'_>, bytes: usize, operator: &dyn Reduce) -> Vec<Range<usize>> {

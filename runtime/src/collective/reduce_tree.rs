@@ -10,6 +10,19 @@ use super::{Reduce, Team};
 use crate::error::Result;
 use crate::kernel::Operand;
 
+/// For each node above this rank: who holds its other child, and who holds the node.
+#[inline]
+pub fn steps_to_root(team: &Team<'_>, root: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
+    let tree = Tree::over(team.size);
+    let holder = move |ranks: Range<usize>| if ranks.contains(&root) { root } else { ranks.start };
+    let leaf = tree.leaf_of(team.me);
+    let pair = tree.twin_of(team.me).map(|twin| (twin, holder(tree.ranks_under(leaf, 1))));
+    let upper = (0..tree.leaves.ilog2()).map(|level| 1 << level).map(move |width| {
+        (holder(tree.ranks_under(leaf ^ width, width)), holder(tree.ranks_under(leaf, 2 * width)))
+    });
+    pair.into_iter().chain(upper)
+}
+
 /// Combines all ranks' `input` into the root's `output`. Only the root's input may be its output,
 /// and the other ranks' output is not used.
 pub async fn reduce(
@@ -19,17 +32,8 @@ pub async fn reduce(
     operator: &dyn Reduce,
     root: usize,
 ) -> Result<()> {
-    let (me, tree) = (team.me, Tree::over(team.size));
-    let holder = |ranks: Range<usize>| if ranks.contains(&root) { root } else { ranks.start };
-    let leaf = tree.leaf_of(me);
-    // For each node above this rank: who holds its other child, and who holds the node.
-    let pair = tree.twin_of(me).map(|twin| (twin, holder(tree.ranks_under(leaf, 1))));
-    let upper = (0..tree.leaves.ilog2()).map(|level| 1 << level).map(|width| {
-        (holder(tree.ranks_under(leaf ^ width, width)), holder(tree.ranks_under(leaf, 2 * width)))
-    });
-
-    let (mut own, mut scratch) = (input, Scratch::default());
-    for (other, keeper) in pair.into_iter().chain(upper) {
+    let (me, mut own, mut scratch) = (team.me, input, Scratch::default());
+    for (other, keeper) in steps_to_root(team, root) {
         if keeper != me {
             let partial = if let Operand::Bytes(input) = own { input } else { &scratch };
             return team.send(partial, other).await;

@@ -6,6 +6,9 @@ use std::ops::{Deref, DerefMut};
 /// The most that a thread keeps between calls.
 const KEPT_BYTES: usize = 64 << 20;
 
+/// Smaller needs share memory of this size.
+const LEAST_BYTES: usize = 4096;
+
 thread_local! {
     static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
@@ -23,9 +26,14 @@ impl Scratch {
         if length == 0 {
             return Self::default();
         }
-        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
-        let memory = spare.filter(|memory| memory.len() >= length);
-        Self { memory: memory.unwrap_or_else(|| vec![0; length]), length }
+        let room = length.max(LEAST_BYTES);
+        let spare = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            // One that is a little too small makes way, so that growing data leaves no trail.
+            let near = spare.iter().rposition(|it| it.len() / 2 < room && room / 2 < it.len())?;
+            Some(spare.remove(near)).filter(|memory| memory.len() >= room)
+        });
+        Self { memory: spare.ok().flatten().unwrap_or_else(|| vec![0; room]), length }
     }
 
     /// A copy of `bytes`.
@@ -40,8 +48,10 @@ impl Scratch {
         // A thread that is ending has nowhere to keep it.
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();
-            if spare.iter().map(Vec::len).sum::<usize>() + self.memory.len() <= KEPT_BYTES {
-                spare.push(std::mem::take(&mut self.memory));
+            spare.push(std::mem::take(&mut self.memory));
+            let mut kept: usize = spare.iter().map(Vec::len).sum();
+            while kept > KEPT_BYTES {
+                kept -= spare.remove(0).len();
             }
         });
     }

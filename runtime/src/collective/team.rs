@@ -41,9 +41,9 @@ pub struct Team<'a> {
 /// It must not be leaked, which is why the type stays inside the crate.
 #[must_use = "it must be awaited"]
 pub struct Transfer<'a> {
-    team: &'a Team<'a>,
-    id: Option<OpId>,
-    _buffer: PhantomData<&'a [u8]>,
+    pub(super) team: &'a Team<'a>,
+    pub(super) id: Option<OpId>,
+    pub(super) _buffer: PhantomData<&'a [u8]>,
 }
 
 impl Team<'_> {
@@ -190,22 +190,6 @@ impl Team<'_> {
         operator.apply(output, left, right);
         Ok(())
     }
-}
-
-impl Transfer<'_> {
-    /// Whether there is anything to await.
-    #[inline]
-    pub fn is_pending(&self) -> bool {
-        self.id.is_some()
-    }
-}
-
-/// Awaits them all.
-pub async fn finish(transfers: Vec<Transfer<'_>>) -> Result<()> {
-    for transfer in transfers {
-        transfer.await?;
-    }
-    Ok(())
 }
 
 impl Future for Transfer<'_> {

@@ -84,7 +84,8 @@ impl Collective<'_> {
                     check.same(blocks.of(me).len(), output.len())?;
                 }
                 check.apart(blocks)?;
-                reduction("reduce_scatter", input, output, operator, false)
+                let name = blocks.equal().map_or("reduce_scatterv", |_| "reduce_scatter");
+                reduction(name, input, output, operator, false)
             }
             Self::Gather { input, ref output, blocks, root } => {
                 match (me == root, input, blocks) {

@@ -5,7 +5,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::{Blocks, Call, Collective, ElementType, Operand, Raw, Reduce, Request, Storage};
+use super::{
+    Blocks, Builtin, Call, Collective, ElementType, Operand, Raw, Reduce, Request, Storage,
+};
 use crate::Result;
 use crate::collective::{self, Placement, Team};
 use crate::engine::{OpId, Purpose, Round, Stamp, collective_context};
@@ -47,12 +49,12 @@ impl Terms {
     /// A non-blocking collective matches only its like, since the two may take different ways.
     fn in_background(self) -> Self {
         #[rustfmt::skip]
-        const NAMES: [&str; 16] = [
+        const NAMES: &[&str] = &[
             "ibarrier", "ibcast", "ireduce", "iallreduce", "ireduce_scatter", "iscan", "iexscan",
             "igather", "igatherv", "iscatter", "iscatterv", "iallgather", "iallgatherv",
-            "ialltoall", "ialltoallv", "ineighbour exchange",
+            "ialltoall", "ialltoallv", "ireduce_scatterv", "ineighbour exchange",
         ];
-        let name = NAMES.into_iter().find(|name| name[1..] == *self.purpose.operation);
+        let name = NAMES.iter().find(|name| name[1..] == *self.purpose.operation);
         let operation = name.expect("every collective has a non-blocking name");
         Self { purpose: Purpose { operation, ..self.purpose }, ..self }
     }
@@ -169,6 +171,38 @@ impl Raw<'_> {
         })
     }
 
+    /// Starts a collective in place on `data`, which its request gives back.
+    fn start_owning(
+        &self,
+        mut data: Storage,
+        element: &'static ElementType,
+        collective: impl FnOnce(&mut [u8]) -> Collective<'_>,
+    ) -> Result<Request> {
+        let bytes = std::ptr::from_mut(data.bytes_mut());
+        // SAFETY: the collective borrows only the bytes, which stay in place in the storage that
+        // it keeps. Both callers' operators are the library's own.
+        unsafe { self.start(collective(&mut *bytes), element, data) }
+    }
+
+    pub(crate) fn ibcast(
+        &self,
+        data: Storage,
+        element: &'static ElementType,
+        root: usize,
+    ) -> Result<Request> {
+        self.start_owning(data, element, |data| Collective::Bcast { data, root })
+    }
+
+    pub(crate) fn iallreduce(
+        &self,
+        data: Storage,
+        element: &'static ElementType,
+        operator: &'static Builtin,
+    ) -> Result<Request> {
+        let input = Operand::Output;
+        self.start_owning(data, element, |output| Collective::Allreduce { input, output, operator })
+    }
+
     /// Starts a barrier.
     pub fn ibarrier(&self) -> Result<Request> {
         // SAFETY: it borrows nothing.
@@ -188,22 +222,6 @@ impl Raw<'_> {
     pub fn bcast(&self, data: &mut [u8], element: &'static ElementType, root: usize) -> Result<()> {
         let team = self.team(Collective::Bcast { data, root }.terms(self, element)?)?;
         team.run(collective::bcast(&team, data, root))
-    }
-
-    /// Gives every rank the root's `data`, whose size the others need not know.
-    pub fn bcast_growing(
-        &self,
-        data: &mut Vec<u8>,
-        element: &'static ElementType,
-        root: usize,
-    ) -> Result<()> {
-        let team = self.team(Terms::of("bcast").data(element, None).root(root))?;
-        team.run(async {
-            let mut length = data.len().to_ne_bytes();
-            collective::bcast(&team, &mut length, root).await?;
-            data.resize(usize::from_ne_bytes(length), 0);
-            collective::bcast(&team, data, root).await
-        })
     }
 
     /// Runs a [`Collective::Reduce`].

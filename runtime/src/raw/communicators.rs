@@ -46,7 +46,7 @@ impl Raw<'_> {
     pub fn dup(&self) -> Result<Comm> {
         let (team, mut context) = (self.team(Terms::of("dup"))?, self.group.fresh_context());
         let data = bytes_of_mut(&mut context);
-        team.run(Collective::Bcast { data, root: 0 }.run(&team))?;
+        team.phase(Collective::Bcast { data, root: 0 })?;
         Ok(self.derive(context, self.group.members.clone()))
     }
 
@@ -86,7 +86,7 @@ impl Raw<'_> {
         let (input, output) =
             (Operand::Bytes(bytes_of(&mine)), bytemuck::cast_slice_mut(&mut tickets));
         let blocks = Blocks::Equal(size_of::<Ticket>());
-        team.run(Collective::Allgather { input, output, blocks }.run(&team))?;
+        team.phase(Collective::Allgather { input, output, blocks })?;
         Ok(color.map(|color| {
             let joins = |&rank: &usize| tickets[rank].context != 0 && tickets[rank].color == color;
             let mut ranks: Vec<_> = (0..team.size).filter(joins).collect();
@@ -113,9 +113,7 @@ impl Raw<'_> {
     }
 
     fn lists_differ(&self, ranks: &[usize]) -> crate::Error {
-        let cause = format_args!("this rank lists {ranks:?}, but not all of those gave that list");
-        let rank = &self.group.rank;
-        rank.resume().engine.disagreement(rank.fault(&self.call, cause))
+        self.mismatch(format!("this rank lists {ranks:?}, but not all of those gave that list"))
     }
 
     /// The communicator of `ranks`, in that order, or `None` if this rank is not listed. All ranks
@@ -145,7 +143,7 @@ impl Raw<'_> {
         let (size, placement) = (ranks.len(), &Placement::default());
         let team = Team { rank, members: &members, me, size, placement, call, round, task: None };
         let mut offer = [self.group.fresh_context(), digest(ranks)];
-        team.run(Collective::Bcast { data: bytes_of_mut(&mut offer), root: 0 }.run(&team))?;
+        team.phase(Collective::Bcast { data: bytes_of_mut(&mut offer), root: 0 })?;
         match offer {
             [context, list] if list == digest(ranks) => {
                 Ok(Some(self.derive(context, members.into())))

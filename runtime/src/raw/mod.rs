@@ -10,13 +10,16 @@ mod communicators;
 mod point_to_point;
 mod request;
 mod tether;
+mod varying;
 mod waiting;
 
 use std::sync::Arc;
 
 pub use collective::Collective;
+pub(crate) use collectives::Terms;
 pub use point_to_point::{Inbound, Matched, Outbound};
 pub use request::Request;
+pub(crate) use varying::{Growing, Tally};
 pub use waiting::{await_all, await_any, test_any};
 
 pub use crate::call::{Call, ElementType, Site};

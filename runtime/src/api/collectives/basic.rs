@@ -1,9 +1,9 @@
-//! Barriers, broadcasts and reductions. All ranks of a communicator call them in the same order.
+//! Barriers, broadcasts and reductions.
 
-use super::element::{bytes, bytes_mut, element_type};
-use super::operators::Closure;
-use crate::raw::{Operand, Storage};
-use crate::{Comm, Data, Item, Operator, Request, Result, Status};
+use crate::api::element::{bytes, bytes_mut, element_type};
+use crate::api::operators::Closure;
+use crate::raw::Operand;
+use crate::{Comm, Data, Item, Operator, Result};
 
 impl Comm {
     /// Returns once every rank has called it.
@@ -16,21 +16,6 @@ impl Comm {
     #[track_caller]
     pub fn barrier(&self) -> Result<()> {
         self.here("barrier").barrier()
-    }
-
-    /// Starts a barrier, which is done once every rank has started it.
-    ///
-    /// ```
-    /// # pcdp::testing::run(3, |world| {
-    /// let arrived = world.ibarrier()?;
-    /// // Work that needs no other rank goes here.
-    /// arrived.wait()?;
-    /// # Ok(()) }).unwrap();
-    /// ```
-    #[track_caller]
-    pub fn ibarrier(&self) -> Result<Request<()>> {
-        let raw = self.here("ibarrier").ibarrier()?;
-        Ok(Request::new(raw, Storage::default(), |_, status| Ok(((), Status::counting(status, 1)))))
     }
 
     /// Overwrites `data` on every other rank with the root's. All give the same length.

@@ -1,0 +1,209 @@
+//! Filling the ghost cells round each rank's block from its neighbours' edges.
+#![allow(unsafe_code)]
+
+use std::array::from_fn;
+use std::marker::PhantomData;
+
+use super::Grid;
+use super::window::{Window, volume};
+use crate::api::element::{element_type, inbound, outbound};
+use crate::raw::{self, Call, SendMode, Storage};
+use crate::{Data, Item, Result};
+
+/// What goes to one neighbour, and what comes from it.
+struct Side<const N: usize> {
+    neighbor: usize,
+    /// Tags say which way a message goes, since on a narrow grid one rank is several neighbours.
+    tags: (u32, u32),
+    edge: Window<N>,
+    ghosts: Window<N>,
+    /// Before the buffers, so that the loans end before those are freed.
+    requests: Option<(raw::Request, raw::Request)>,
+    outgoing: Storage,
+    incoming: Storage,
+}
+
+/// A plan, and buffers, for exchanging the ghost cells of arrays of one shape. See [`Grid::halo`].
+pub struct Halo<I, const N: usize> {
+    sides: Vec<Side<N>>,
+    grid: Grid<N>,
+    shape: [usize; N],
+    width: usize,
+    _item: PhantomData<I>,
+}
+
+/// An exchange of ghost cells that is under way. See [`Halo::start`].
+#[must_use = "the ghost cells are filled by `finish`"]
+pub struct Exchange<'a, I, const N: usize>(&'a mut Halo<I, N>);
+
+impl<const N: usize> Grid<N> {
+    /// Plans the exchange for row-major arrays of this rank's `shape`, which counts `width` ghost
+    /// cells at both ends of every axis. Ghost cells past an edge of the grid are never written.
+    /// Every rank calls it. Its messages never meet the program's own.
+    ///
+    /// ```
+    /// # pcdp::testing::run(2, |world| {
+    /// let ring = world.cart([0], [true])?;
+    /// let mut cells = [[0, 1, 2, 0], [0, 3, 4, 0]][ring.rank()];
+    /// ring.halo::<i32>([4], 1)?.exchange(&mut cells)?;
+    /// assert_eq!(cells, [[4, 1, 2, 3], [2, 3, 4, 1]][ring.rank()]);
+    /// # Ok(()) }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn halo<I: Item>(&self, shape: [usize; N], width: usize) -> Result<Halo<I, N>> {
+        const { assert!(N <= 8, "a halo has at most 8 dimensions") };
+        let raw = self.here("halo");
+        let invalid = |cause| Err(self.group.invalid(&raw.call, format_args!("{shape:?} {cause}")));
+        for (axis, length) in shape.into_iter().enumerate() {
+            let sends = self.shift(axis, 1) != (None, None);
+            let least = width.saturating_mul(if sends { 3 } else { 2 });
+            if length < least {
+                return invalid(format!(
+                    "is too small: a halo of width {width} needs {least} on axis {axis}"
+                ));
+            }
+        }
+        if volume(&shape).and_then(|items| items.checked_mul(size_of::<I>())).is_none() {
+            return invalid("is larger than any array".into());
+        }
+        raw.agree_on("halo", &format!("a width of {width}"))?;
+        let grid = self.on(raw.dup()?);
+        Ok(Halo { sides: Vec::new(), grid, shape, width, _item: PhantomData }.reaching(1))
+    }
+}
+
+impl<I: Item, const N: usize> Halo<I, N> {
+    /// Adds the neighbours that differ from this rank on up to so many `axes`.
+    fn reaching(mut self, axes: usize) -> Self {
+        let (shape, width, directions) = (self.shape, self.width, 3_u32.pow(N as u32));
+        for direction in 0..directions {
+            let steps: [isize; N] =
+                from_fn(|axis| (direction / 3_u32.pow(axis as u32) % 3) as isize - 1);
+            let wanted = (1..=axes).contains(&steps.iter().filter(|&&step| step != 0).count())
+                && self.sides.iter().all(|side| side.tags.0 != direction);
+            let Some(neighbor) = self.grid.neighbor(steps).filter(|_| wanted) else { continue };
+            let layer = |depth: usize| {
+                Window::whole(shape).within(from_fn(|axis| match steps[axis] {
+                    -1 => depth..depth + width,
+                    0 => width..shape[axis] - width,
+                    _ => shape[axis] - depth - width..shape[axis] - depth,
+                }))
+            };
+            let buffer = || Storage::from(bytemuck::zeroed_vec::<I>(layer(0).count()));
+            self.sides.push(Side {
+                neighbor,
+                tags: (direction, directions - 1 - direction),
+                edge: layer(width),
+                ghosts: layer(0),
+                requests: None,
+                outgoing: buffer(),
+                incoming: buffer(),
+            });
+        }
+        self
+    }
+
+    /// Also fills the corners, and in three dimensions the edges, from diagonal neighbours. All
+    /// ranks must ask alike.
+    ///
+    /// ```
+    /// # pcdp::testing::run(4, |world| {
+    /// let torus = world.cart([2, 2], [true, true])?;
+    /// let mut cells = [torus.rank(); 9];
+    /// torus.halo::<usize>([3, 3], 1)?.with_corners().exchange(&mut cells)?;
+    /// assert_eq!(cells[0], 3 - torus.rank());
+    /// # Ok(()) }).unwrap();
+    /// ```
+    pub fn with_corners(self) -> Self {
+        self.reaching(N)
+    }
+
+    /// Fills the ghost cells of `array`.
+    #[track_caller]
+    pub fn exchange<D: Data<Item = I> + ?Sized>(&mut self, array: &mut D) -> Result<()> {
+        let call = Call::here("exchange");
+        self.send(&call, array.items())?;
+        self.receive(&call, array.items_mut())
+    }
+
+    /// Copies the edges of `array` and starts the exchange. The array is not borrowed, so the
+    /// program can work on all that needs no ghost cell.
+    ///
+    /// ```
+    /// # pcdp::testing::run(2, |world| {
+    /// let line = world.cart([0], [false])?;
+    /// let (mut halo, mut cells) = (line.halo::<f64>([3], 1)?, [0.0, 1.0, 0.0]);
+    /// let exchange = halo.start(&cells)?;
+    /// cells[1] = 5.0;
+    /// exchange.finish(&mut cells)?;
+    /// assert_eq!(cells, [[0.0, 5.0, 1.0], [1.0, 5.0, 0.0]][line.rank()]);
+    /// # Ok(()) }).unwrap();
+    /// ```
+    #[track_caller]
+    pub fn start<D: Data<Item = I> + ?Sized>(&mut self, array: &D) -> Result<Exchange<'_, I, N>> {
+        self.send(&Call::here("start"), array.items())?;
+        Ok(Exchange(self))
+    }
+
+    fn check(&self, call: &Call, array: &[I]) -> Result<()> {
+        let (items, shape) = (array.len(), self.shape);
+        if items == shape.iter().product() {
+            return Ok(());
+        }
+        let cause = format_args!("the array has {items} items, but the halo's shape is {shape:?}");
+        Err(self.grid.group.invalid(call, cause))
+    }
+
+    fn send(&mut self, call: &Call, array: &[I]) -> Result<()> {
+        self.check(call, array)?;
+        let raw = self.grid.raw(*call);
+        // An exchange that was never finished still has to end, or this one would get its cells.
+        for side in &mut self.sides {
+            side.wait::<I>(raw)?;
+        }
+        for side in &mut self.sides {
+            side.edge.pack(array, side.outgoing.bytes_mut());
+            let to = outbound::<I>(side.neighbor, side.tags.0, SendMode::Standard);
+            let from = inbound::<I>(side.neighbor, side.tags.1);
+            // SAFETY: the buffers are on the heap, and are used or freed only after the requests
+            // beside them have been waited for or dropped.
+            side.requests = Some(unsafe {
+                (raw.isend(side.outgoing.bytes(), to)?, raw.irecv(side.incoming.bytes_mut(), from)?)
+            });
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, call: &Call, array: &mut [I]) -> Result<()> {
+        self.check(call, array)?;
+        for side in &mut self.sides {
+            side.wait::<I>(self.grid.raw(*call))?;
+            side.ghosts.unpack(side.incoming.bytes(), array);
+        }
+        Ok(())
+    }
+}
+
+impl<const N: usize> Side<N> {
+    fn wait<I: Item>(&mut self, raw: raw::Raw<'_>) -> Result<()> {
+        let Some((send, receive)) = self.requests.take() else { return Ok(()) };
+        let (status, _) = receive.wait(&raw.call)?;
+        if status.bytes != self.incoming.bytes().len() {
+            let (shape, element) = (self.ghosts.lengths, element_type::<I>());
+            let (other, sent) = (raw.world_rank(self.neighbor)?, status.bytes / element.size());
+            let name = element.name();
+            return Err(raw.mismatch(format!(
+                "these ghost cells are {shape:?}, but rank {other} sent {sent} {name}"
+            )));
+        }
+        send.wait(&raw.call).map(drop)
+    }
+}
+
+impl<I: Item, const N: usize> Exchange<'_, I, N> {
+    /// Waits for the neighbours' edges, and puts them in the ghost cells of `array`.
+    #[track_caller]
+    pub fn finish<D: Data<Item = I> + ?Sized>(self, array: &mut D) -> Result<()> {
+        self.0.receive(&Call::here("finish"), array.items_mut())
+    }
+}
