@@ -124,7 +124,7 @@ impl<const N: usize> Grid<N> {
     /// # pcdp::testing::run(3, |world| {
     /// let line = world.cart([0], [false])?;
     /// let (before, after) = line.shift(0, 1);
-    /// let mut received = 9;
+    /// let mut received = 9_usize;
     /// line.sendrecv(&line.rank(), after, 0, &mut received, before, 0)?;
     /// assert_eq!(received, [9, 0, 1][line.rank()]);
     /// # Ok(()) }).unwrap();
