@@ -177,7 +177,7 @@ impl Rank {
             _ => (new_memory()?, vec![me]),
         };
         let needs_sockets = neighbours.len() < settings.hosts.len();
-        let shm = Shm::open(memory.as_fd(), me, neighbours, fences)?;
+        let shm = Shm::open(memory.as_fd(), me, neighbours, fences, crowded)?;
 
         let (mut sockets, mut contacts) = (None, None);
         if needs_sockets {

@@ -4,17 +4,20 @@
 
 mod bell;
 mod board;
+mod inlets;
 mod ring;
 mod segment;
 
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 pub use bell::News;
 use board::Board;
 pub use board::{Attendance, Meeting, POST_BYTES, Seat};
-use ring::{Reader, Writer};
+use inlets::{Inlet, Inlets, bit_of};
+use ring::Writer;
 use segment::Segment;
 pub use segment::{Door, Shared};
 
@@ -24,14 +27,9 @@ use crate::os::fence::Fences;
 struct Outlet {
     ring: Writer,
     door: Shared<Door>,
+    callers: Shared<[AtomicU64]>,
     /// Whether a frame has gone out since one last came in from the same peer.
     spoke_last: bool,
-}
-
-struct Inlet {
-    ring: Reader,
-    peer: Peer,
-    door: Shared<Door>,
 }
 
 /// One rank's ends of its rings.
@@ -44,10 +42,7 @@ pub struct Shm {
     fences: Fences,
     /// By rank in the job.
     outlets: Vec<Option<Box<Outlet>>>,
-    inlets: Vec<Inlet>,
-    /// The callers that have an inlet, as in [`Segment::callers`].
-    known_callers: Vec<u64>,
-    counted_callers: u32,
+    inlets: Inlets,
 }
 
 impl Shm {
@@ -57,19 +52,19 @@ impl Shm {
         me: Peer,
         neighbours: Vec<Peer>,
         fences: Fences,
+        crowded: bool,
     ) -> io::Result<Self> {
         let place = neighbours.binary_search(&me).map_err(|_| io::ErrorKind::InvalidInput)?;
         let segment = Segment::map(memory, neighbours.len())?;
         Ok(Self {
             door: segment.door(place),
-            known_callers: vec![0; segment.callers(place).len()],
-            counted_callers: 0,
+
             outlets: Vec::new(),
-            inlets: Vec::new(),
+            inlets: Inlets::new(&segment, place, crowded, fences),
             segment,
             neighbours,
             place,
-            fences,
+            fences: if crowded { Fences::FULL } else { fences },
         })
     }
 
@@ -88,10 +83,10 @@ impl Shm {
     pub fn open_to(&mut self, peer: Peer) -> bool {
         let Ok(place) = self.neighbours.binary_search(&peer) else { return false };
         let (ring, door) = (self.segment.writer(self.place, place), self.segment.door(place));
-        self.segment.callers(place)[self.place / 64].fetch_or(1 << (self.place % 64), Relaxed);
-        door.callers.fetch_add(1, SeqCst);
+        let callers = self.segment.callers(place);
         self.outlets.resize_with(self.outlets.len().max(peer.index() + 1), || None);
-        self.outlets[peer.index()] = Some(Box::new(Outlet { ring, door, spoke_last: false }));
+        self.outlets[peer.index()] =
+            Some(Box::new(Outlet { ring, door, callers, spoke_last: false }));
         true
     }
 
@@ -102,6 +97,12 @@ impl Shm {
         let taken = outlet.ring.put(header, payload)?;
         outlet.spoke_last = true;
         self.fences.light();
+        let (word, bit) = bit_of(self.place);
+        if outlet.callers[word].load(Relaxed) & bit == 0 {
+            outlet.callers[word].fetch_or(bit, SeqCst);
+            outlet.door.knocks.fetch_add(1, SeqCst);
+            self.fences.light();
+        }
         outlet.door.bell.ring(News::Arrival);
         Some(taken)
     }
@@ -110,13 +111,10 @@ impl Shm {
     /// and leave the next for a receive that is not posted yet. True if there was any.
     #[inline(always)]
     pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
-        let callers = self.door.callers.load(Acquire);
-        if callers != self.counted_callers {
-            self.counted_callers = callers;
-            self.admit_callers();
-        }
         let mut moved = false;
-        for Inlet { ring, peer, door } in &mut self.inlets {
+        for Inlet { ring, peer, door, heard, .. } in
+            self.inlets.to_poll(&self.segment, &self.neighbours)
+        {
             if ring.is_ready() {
                 // Ranks that take turns will answer. Fetching the lines for that now hides all
                 // the work in between, which is a third of a small message's time.
@@ -129,23 +127,10 @@ impl Shm {
                     self.fences.light();
                     door.bell.ring(News::Room);
                 }
-                moved = true;
+                (moved, *heard) = (true, true);
             }
         }
         moved
-    }
-
-    #[cold]
-    fn admit_callers(&mut self) {
-        let callers = self.segment.callers(self.place);
-        for (place, &peer) in self.neighbours.iter().enumerate() {
-            let (word, bit) = (place / 64, 1 << (place % 64));
-            if callers[word].load(Relaxed) & !self.known_callers[word] & bit != 0 {
-                self.known_callers[word] |= bit;
-                let ring = self.segment.reader(place, self.place);
-                self.inlets.push(Inlet { ring, peer, door: self.segment.door(place) });
-            }
-        }
     }
 
     /// Whether `peer` shares this memory.

@@ -28,11 +28,16 @@ const EARLY_BYTES: usize = 512;
 /// for each. It halves their time; anything from 2 to 8 does as well.
 const SLOTS_AHEAD: u32 = 6;
 
+/// Once its reader has fallen behind, so many frames use the whole ring before it is rewound.
+const CRAMPED_FRAMES: u32 = 256;
+
 #[repr(C, align(64))]
 struct Slot {
     /// One more than the number of frames before this one, once the rest is written.
     ready: AtomicU32,
-    length: UnsafeCell<u32>,
+    length: UnsafeCell<u16>,
+    /// Whether the payload lies at the start of the ring, and not after the last.
+    rewound: UnsafeCell<u16>,
     header: UnsafeCell<Header>,
     inline: UnsafeCell<[u8; INLINE_BYTES]>,
 }
@@ -53,14 +58,17 @@ struct Position {
 pub struct Shape {
     slots: u32,
     data_bytes: u32,
+    /// How much of the data ring is used while the reader keeps up, which keeps it in the caches.
+    hot_bytes: u32,
 }
 
 impl Shape {
-    /// Smaller rings for more ranks, so that a rank that hears from all holds a few megabytes.
+    /// Smaller rings for more ranks, so that a rank that hears from all holds megabytes at most.
     pub fn for_ranks(ranks: usize) -> Self {
         let share = |total: usize| total / ranks.next_power_of_two();
-        let (slots, data_bytes) = (share(4096).clamp(32, 256), share(1 << 20));
-        Self { slots: slots as u32, data_bytes: data_bytes.clamp(32 << 10, 256 << 10) as u32 }
+        let bytes = |total: usize| share(total).clamp(2 * CHUNK_BYTES, 256 << 10) as u32;
+        let slots = share(8192).clamp(32, 256) as u32;
+        Self { slots, data_bytes: bytes(16 << 20), hot_bytes: bytes(512 << 10) }
     }
 
     fn data_at(self) -> usize {
@@ -112,6 +120,12 @@ impl Ring {
         (self.data.as_ptr().wrapping_add(offset as usize), to_end)
     }
 
+    /// The next position whose payload lies at the start.
+    #[inline(always)]
+    fn rewound(&self, at: Position) -> Position {
+        Position { bytes: (at.bytes | (self.shape.data_bytes - 1)).wrapping_add(1), ..at }
+    }
+
     /// The lines worth fetching early of a payload at this position.
     #[inline(always)]
     fn first_lines(&self, at: Position, length: usize) -> impl Iterator<Item = *const u8> {
@@ -135,6 +149,8 @@ pub struct Writer {
     written: Position,
     seen_consumed: Position,
     last_length: usize,
+    /// Chances to rewind that will be passed over, because the whole ring was needed of late.
+    cramped: u32,
 }
 
 impl Writer {
@@ -147,6 +163,7 @@ impl Writer {
             written: start,
             seen_consumed: start,
             last_length: 0,
+            cramped: 0,
         }
     }
 
@@ -156,19 +173,39 @@ impl Writer {
             && end.bytes.wrapping_sub(self.seen_consumed.bytes) <= self.ring.shape.data_bytes
     }
 
+    fn fits(&mut self, end: Position) -> bool {
+        let consumed = self.ring.consumed().load(Acquire);
+        self.seen_consumed = Position { frames: consumed as u32, bytes: (consumed >> 32) as u32 };
+        self.seems_to_fit(end)
+    }
+
+    #[inline(always)]
+    fn is_past_hot(&self) -> bool {
+        self.written.bytes & (self.ring.shape.data_bytes - 1) >= self.ring.shape.hot_bytes
+    }
+
+    #[inline(never)]
+    fn should_rewind(&mut self) -> bool {
+        if self.cramped > 0 {
+            self.cramped -= 1;
+            return false;
+        }
+        let has_room = self.fits(self.ring.rewound(self.written).after(CHUNK_BYTES));
+        self.cramped = if has_room { 0 } else { CRAMPED_FRAMES };
+        has_room
+    }
+
     /// As [`Sink::put`](crate::frame::Sink::put).
     #[inline(always)]
     pub fn put(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
-        let (data, to_end) = self.ring.data(self.written);
+        let rewound = payload.len() > INLINE_BYTES && self.is_past_hot() && self.should_rewind();
+        let start = if rewound { self.ring.rewound(self.written) } else { self.written };
+        let (data, to_end) = self.ring.data(start);
         let length = payload.len().min(to_end).min(CHUNK_BYTES);
-        let end = self.written.after(length);
-        if !self.seems_to_fit(end) {
-            let consumed = self.ring.consumed().load(Acquire);
-            self.seen_consumed =
-                Position { frames: consumed as u32, bytes: (consumed >> 32) as u32 };
-            if !self.seems_to_fit(end) {
-                return None;
-            }
+        let end = start.after(length);
+        if !self.seems_to_fit(end) && !self.fits(end) {
+            self.cramped = CRAMPED_FRAMES;
+            return None;
         }
         let slot = self.ring.slot(self.written);
         let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
@@ -176,7 +213,8 @@ impl Writer {
         // store below.
         unsafe {
             memory::copy_to(place, &payload[..length]);
-            slot.length.get().write(length as u32);
+            slot.length.get().write(length as u16);
+            slot.rewound.get().write(rewound.into());
             slot.header.get().write(header.copied());
         }
         slot.ready.store(end.frames, Release);
@@ -225,7 +263,11 @@ impl Reader {
         }
         let slot = self.ring.slot(self.read);
         // SAFETY: the writer has published the slot, and leaves it alone until the store below.
-        let (header, length) = unsafe { (slot.header.get().read(), slot.length.get().read()) };
+        let (header, length, rewound) =
+            unsafe { (slot.header.get().read(), *slot.length.get(), *slot.rewound.get()) };
+        if rewound != 0 {
+            self.read = self.ring.rewound(self.read);
+        }
         let (data, to_end) = self.ring.data(self.read);
         let length = (length as usize).min(to_end);
         let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
@@ -234,9 +276,9 @@ impl Reader {
         deliver(&header, unsafe { std::slice::from_raw_parts(place, length) });
         self.read = self.read.after(length);
         // A writer that has filled the ring polls this word, so each store costs a miss.
-        let Shape { slots, data_bytes } = self.ring.shape;
+        let Shape { slots, hot_bytes, .. } = self.ring.shape;
         let publishes = self.read.frames.wrapping_sub(self.published.frames) >= slots / 4
-            || self.read.bytes.wrapping_sub(self.published.bytes) >= data_bytes / 4;
+            || self.read.bytes.wrapping_sub(self.published.bytes) >= hot_bytes / 4;
         if publishes {
             self.published = self.read;
             let consumed = u64::from(self.read.bytes) << 32 | u64::from(self.read.frames);

@@ -24,8 +24,8 @@ const BOARDS: usize = 256;
 pub struct Door {
     /// What it sleeps on.
     pub bell: Bell,
-    /// How many neighbours have begun to write to it.
-    pub callers: AtomicU32,
+    /// Changes whenever a neighbour sets its bit among the [callers](Segment::callers).
+    pub knocks: AtomicU32,
     /// Whether it will never read again.
     pub closed: AtomicBool,
 }
@@ -65,15 +65,15 @@ impl Segment {
     /// Lays out `file` for `ranks` ranks.
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         let shape = Shape::for_ranks(ranks);
-        let per_rank = size_of::<Door>() + Self::caller_words(ranks) * size_of::<u64>();
+        let per_rank = size_of::<Door>() + Self::caller_bytes(ranks);
         let boards_at = (ranks * per_rank).next_multiple_of(PAGE_BYTES);
         let rings_at = boards_at + BOARDS * Board::bytes(ranks);
         let mapping = Arc::new(Mapping::new(file, rings_at + ranks * ranks * shape.bytes())?);
         Ok(Self { mapping, ranks, shape, boards_at, rings_at })
     }
 
-    fn caller_words(ranks: usize) -> usize {
-        ranks.div_ceil(u64::BITS as usize)
+    fn caller_bytes(ranks: usize) -> usize {
+        ranks.div_ceil(8).next_multiple_of(align_of::<Door>())
     }
 
     fn shared<T: ?Sized>(&self, value: NonNull<T>) -> Shared<T> {
@@ -86,11 +86,10 @@ impl Segment {
         self.shared(self.mapping.at(rank * size_of::<Door>(), size_of::<Door>()).cast())
     }
 
-    /// One bit for each neighbour that has begun to write to `rank`.
+    /// One bit for each neighbour whose ring `rank` is to poll.
     pub fn callers(&self, rank: usize) -> Shared<[AtomicU64]> {
         assert!(rank < self.ranks);
-        let words = Self::caller_words(self.ranks);
-        let bytes = words * size_of::<u64>();
+        let (words, bytes) = (self.ranks.div_ceil(64), Self::caller_bytes(self.ranks));
         let start = self.mapping.at(self.ranks * size_of::<Door>() + rank * bytes, bytes);
         self.shared(NonNull::slice_from_raw_parts(start.cast(), words))
     }
