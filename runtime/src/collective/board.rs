@@ -4,6 +4,7 @@
 //! a row. On a crowded host it takes one turn on a core for each rank, and not one for each step.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -53,28 +54,35 @@ fn take_seat<'a>(team: &Team<'a>) -> Result<Option<&'a Seat>> {
     Ok(seating.seat.get_or_init(|| seat).as_ref())
 }
 
-/// Posts `data` and waits for everyone's. With `None`, the collective is to go by messages: there
+/// Posts `data`, which if it is in `output` is that `part` of it. Once all have posted, `read` fills
+/// `output`. If this is false, the collective is to go by messages: there
 /// is no board, or the ranks disagree, which messages will turn into an error or allow.
 #[inline(always)]
-fn meet<'a>(team: &Team<'a>, data: &[u8]) -> Result<Option<Meeting<'a>>> {
+fn meet(
+    team: &Team<'_>,
+    data: Operand<'_>,
+    output: &mut [u8],
+    part: Range<usize>,
+    read: impl FnOnce(&Meeting<'_>, &mut [u8]),
+) -> Result<bool> {
     let seat = match team.placement.seating.seat.get() {
         Some(seat) => seat.as_ref(),
         None => take_seat(team)?,
     };
-    let Some(seat) = seat else { return Ok(None) };
+    let Some(seat) = seat else { return Ok(false) };
     // While a rank spins, only ranks of other communicators can be kept from its core.
     let minds_core = team.placement.crowded && team.size == team.rank.on_host;
     let core = if minds_core { current_core() } else { 0 };
     let mut state = team.rank.step();
     let terms = state.engine.terms_of(&team.round);
     // SAFETY: the rank's lock keeps posts apart.
-    let Some(meeting) = (unsafe { seat.post(terms, data, core) }) else { return Ok(None) };
+    let Some(meeting) = (unsafe { seat.post(terms, data.or(&output[part]), core) }) else {
+        return Ok(false);
+    };
     team.rank.fences.light();
 
-    let meeting = std::cell::RefCell::new(meeting);
     let mut spins = if minds_core { CROWDED_SPINS } else { 0 };
     let ready = |state: &mut State| {
-        let meeting = &mut *meeting.borrow_mut();
         while let Some(absent) = meeting.first_absent() {
             if spins == 0 || meeting.absent().any(|(_, last_seen)| last_seen == core) {
                 // One that has sent a message instead will never post.
@@ -87,16 +95,20 @@ fn meet<'a>(team: &Team<'a>, data: &[u8]) -> Result<Option<Meeting<'a>>> {
         true
     };
     state.block_on(team.call, ready, || Goal::Meeting {
-        attendance: meeting.borrow().ask_to_be_woken(),
+        attendance: meeting.ask_to_be_woken(),
         round: team.round,
         peers: (0..team.size).filter_map(|rank| team.members.peer(rank)).collect(),
     })?;
-    let meeting = meeting.into_inner();
+
     if meeting.must_wake() {
         let peers = (0..team.size).filter_map(|rank| team.members.peer(rank));
         peers.for_each(|peer| state.transport.shm.rouse(peer));
     }
-    Ok(meeting.is_agreed().then_some(meeting))
+    drop(state);
+    if meeting.is_agreed() {
+        read(&meeting, output);
+    }
+    Ok(meeting.is_agreed())
 }
 
 /// Whether `rank` has sent a message in this collective.
@@ -109,7 +121,7 @@ fn has_sent(team: &Team<'_>, state: &mut State, rank: usize) -> bool {
 /// False if it has done nothing, and the collective is to go by messages.
 #[inline]
 pub fn barrier(team: &Team<'_>) -> Result<bool> {
-    Ok(meet(team, &[])?.is_some())
+    meet(team, Operand::Output, &mut [], 0..0, |_, _| ())
 }
 
 /// See [`barrier`].
@@ -120,19 +132,17 @@ pub fn allreduce(
     output: &mut [u8],
     operator: &dyn Reduce,
 ) -> Result<bool> {
-    let Some(meeting) = meet(team, input.or(output))? else { return Ok(false) };
-    if team.size == 2 {
-        operator.apply(
-            output,
-            Operand::Bytes(meeting.post_of(0)),
-            Operand::Bytes(meeting.post_of(1)),
-        );
-    } else {
+    meet(team, input, output, 0..output.len(), |meeting, output| {
+        if team.size == 2 {
+            // The line of this rank's own post is on the other's core by now.
+            let other = Operand::Bytes(meeting.post_of(1 - team.me));
+            let (left, right) = if team.me == 0 { (input, other) } else { (other, input) };
+            return operator.apply(output, left, right);
+        }
         let tree = Tree::over(team.size);
         let mut spare = Scratch::new(output.len() * tree.leaves.ilog2() as usize);
-        Posts { meeting: &meeting, tree, operator }.combine(0, tree.leaves, output, &mut spare);
-    }
-    Ok(true)
+        Posts { meeting, tree, operator }.combine(0, tree.leaves, output, &mut spare);
+    })
 }
 
 struct Posts<'a> {
@@ -174,12 +184,12 @@ pub fn allgather(
     output: &mut [u8],
     bytes: usize,
 ) -> Result<bool> {
-    let own = input.or(&output[team.me * bytes..][..bytes]);
-    let Some(meeting) = meet(team, own)? else { return Ok(false) };
-    for rank in 0..team.size {
-        memory::copy(&mut output[rank * bytes..][..bytes], meeting.post_of(rank));
-    }
-    Ok(true)
+    let block = |rank: usize| rank * bytes..(rank + 1) * bytes;
+    meet(team, input, output, block(team.me), |meeting, output| {
+        input.copy_to(&mut output[block(team.me)]);
+        team.others()
+            .for_each(|rank| memory::copy(&mut output[block(rank)], meeting.post_of(rank)));
+    })
 }
 
 /// See [`allgather`].
@@ -190,12 +200,13 @@ pub fn alltoall(
     output: &mut [u8],
     bytes: usize,
 ) -> Result<bool> {
-    let Some(meeting) = meet(team, &input.or(output)[..team.size * bytes])? else {
-        return Ok(false);
-    };
-    for rank in 0..team.size {
-        let block = &meeting.post_of(rank)[team.me * bytes..][..bytes];
-        memory::copy(&mut output[rank * bytes..][..bytes], block);
-    }
-    Ok(true)
+    let block = |rank: usize| rank * bytes..(rank + 1) * bytes;
+    meet(team, input, output, 0..output.len(), |meeting, output| {
+        if let Operand::Bytes(input) = input {
+            memory::copy(&mut output[block(team.me)], &input[block(team.me)]);
+        }
+        for rank in team.others() {
+            memory::copy(&mut output[block(rank)], &meeting.post_of(rank)[block(team.me)]);
+        }
+    })
 }

@@ -9,7 +9,7 @@ use super::scratch::Scratch;
 use super::{Placement, Reduce};
 use crate::call::Call;
 use crate::engine::{Address, Fold, Key, Landing, OpId, Round, SendMode};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::frame::Peer;
 use crate::kernel::Operand;
 use crate::members::Members;
@@ -46,14 +46,24 @@ pub struct Transfer<'a> {
     pub(super) _buffer: PhantomData<&'a [u8]>,
 }
 
+#[cold]
+#[inline(never)]
+fn failed(error: Error) -> Error {
+    error
+}
+
 impl Team<'_> {
     /// Runs an algorithm to its end, for a team that is no task.
     #[inline(always)]
     pub fn run<T>(&self, algorithm: impl Future<Output = Result<T>>) -> Result<T> {
         let outcome = pin!(algorithm).poll(&mut Context::from_waker(Waker::noop()));
         drop(self.rank.resume());
-        let Poll::Ready(outcome) = outcome else { unreachable!("only a task is ever pending") };
-        outcome
+        match outcome {
+            // Taken apart, since copying it whole would wait for the stores of the last frame.
+            Poll::Ready(Ok(value)) => Ok(value),
+            Poll::Ready(Err(error)) => Err(failed(error)),
+            Poll::Pending => unreachable!("only a task is ever pending"),
+        }
     }
 
     #[inline(always)]
@@ -61,25 +71,36 @@ impl Team<'_> {
         self.members.peer(rank).expect("algorithms stay among their ranks")
     }
 
-    #[inline]
-    fn start_send<'t>(&'t self, data: &'t [u8], to: usize, mode: SendMode) -> Transfer<'t> {
-        let Round { label, context, sequence: tag, stamp } = self.round;
-        let address = Address { label, context, to: self.peer(to), tag, stamp };
-        let state = &mut *self.rank.step();
-        // SAFETY: the transfer borrows the data, and recalls the operation when it is dropped.
-        let id =
-            state.engine.send(&mut state.transport, address, mode, unsafe { Readable::new(data) });
+    #[inline(always)]
+    fn transfer(&self, id: Option<OpId>) -> Transfer<'_> {
         Transfer { team: self, id, _buffer: PhantomData }
     }
 
-    #[inline]
-    fn start_receive(&self, landing: Landing, from: usize) -> Transfer<'_> {
+    #[inline(always)]
+    fn start_send<'t>(&'t self, data: &'t [u8], to: usize, mode: SendMode) -> Transfer<'t> {
+        // SAFETY: the transfer borrows the data, and recalls the operation when it is dropped.
+        self.transfer(self.post_send(unsafe { Readable::new(data) }, to, mode))
+    }
+
+    fn post_send(&self, data: Readable, to: usize, mode: SendMode) -> Option<OpId> {
+        let Round { label, context, sequence: tag, stamp } = self.round;
+        let address = Address { label, context, to: self.peer(to), tag, stamp };
+        let state = &mut *self.rank.step();
+        state.engine.send(&mut state.transport, address, mode, data)
+    }
+
+    #[inline(always)]
+    fn post_receive(&self, landing: Landing, from: usize) -> OpId {
         let Round { label, context, sequence, stamp } = self.round;
         let key = Key::new(context, Some(self.peer(from)), Some(sequence));
         let mut state = self.rank.step();
         let id = state.engine.receive(label, key, stamp, landing);
         state.flush();
-        Transfer { team: self, id: Some(id), _buffer: PhantomData }
+        id
+    }
+
+    fn post_into(&self, buffer: Writable, from: usize) -> OpId {
+        self.post_receive(Landing::Buffer(buffer, 1), from)
     }
 
     /// Starts a send. Messages to one rank are received in the order sent.
@@ -98,7 +119,7 @@ impl Team<'_> {
     #[inline]
     pub fn receive<'t>(&'t self, buffer: &'t mut [u8], from: usize) -> Transfer<'t> {
         // SAFETY: the transfer borrows the buffer, and recalls the operation when it is dropped.
-        self.start_receive(Landing::Buffer(unsafe { Writable::new(buffer) }, 1), from)
+        self.transfer(Some(self.post_into(unsafe { Writable::new(buffer) }, from)))
     }
 
     /// As [`receive`](Self::receive), and awaiting it gives the buffer back.
@@ -179,9 +200,8 @@ impl Team<'_> {
                 };
                 (Writable::new(output), own)
             };
-            return self
-                .start_receive(Landing::Fold(Fold { output, own, from_left, kernel }), from)
-                .await;
+            let landing = Landing::Fold(Fold { output, own, from_left, kernel });
+            return self.transfer(Some(self.post_receive(landing, from))).await;
         }
         let mut scratch = Scratch::new(output.len());
         self.receive(&mut scratch, from).await?;
@@ -195,21 +215,28 @@ impl Team<'_> {
 impl Future for Transfer<'_> {
     type Output = Result<()>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<()>> {
         let Some(id) = self.id else { return Poll::Ready(Ok(())) };
-        let team = self.team;
-        let mut state = team.rank.step();
-        match team.task {
-            None => state.await_one(team.call, id)?,
+        let outcome = std::task::ready!(self.team.conclude(id));
+        self.id = None;
+        Poll::Ready(outcome.map_err(|error| *error))
+    }
+}
+
+impl Team<'_> {
+    /// Lets go of an operation once it is done, or once the rank has been stopped.
+    fn conclude(&self, id: OpId) -> Poll<Result<(), Box<Error>>> {
+        let mut state = self.rank.step();
+        match self.task {
+            None => state.await_one(self.call, id).inspect_err(|_| state.engine.recall(id))?,
             Some(_) if state.engine.operations[id].done => {}
             Some(task) => {
                 state.tasks.suspend(task, id);
                 return Poll::Pending;
             }
         }
-        self.id = None;
-        Poll::Ready(state.engine.operations.take(id).map(drop).map_err(|error| *error))
+        Poll::Ready(state.engine.operations.take(id).map(drop))
     }
 }
 

@@ -27,8 +27,8 @@ impl Idler {
     pub fn new(entered: &mut Entered<'_>) -> Self {
         entered.rouse_others();
         let now = Instant::now();
-        let sleepy = entered.manners.is_shy() || entered.engine.steered;
-        entered.manners.note_wait();
+        let sleepy = entered.manners.is_shy(now) || entered.engine.steered;
+
         Self { epoch: entered.epoch, since: now, now, sleepy, slept: false, next_look: 1 }
     }
 
@@ -53,7 +53,7 @@ impl Idler {
         if entered.epoch != self.epoch {
             (self.epoch, self.now) = (entered.epoch, Instant::now());
             (self.since, self.slept, self.next_look) = (self.now, false, 1);
-            self.sleepy &= entered.manners.is_shy() || entered.engine.steered;
+            self.sleepy &= entered.manners.is_shy(self.now) || entered.engine.steered;
             entered.rouse_others();
         }
         self.rest(entered, ready);

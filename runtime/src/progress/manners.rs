@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use crate::os::process;
 
@@ -20,6 +20,10 @@ const FULL_SPIN_EVERY: u32 = 8;
 const SWITCH: Duration = Duration::from_nanos(1000);
 /// One that takes this long gave a whole time slice to a thread that computes.
 const SLICE: Duration = Duration::from_micros(700);
+/// So many of those make a rank shy until the period ends. Periods end at the same moment for all
+/// ranks, since those that wake each other take slices too, and would keep the rest shy for ever.
+const LOST_SLICES: u32 = 3;
+const PERIOD: Duration = Duration::from_millis(100);
 /// How often a thread that shares its core checks that it is on one of its rank's.
 const HOME_EVERY: Duration = Duration::from_millis(5);
 
@@ -31,11 +35,9 @@ thread_local! {
 pub struct Manners {
     spins: u32,
     brief_waits: u32,
-    /// Waits that will sleep without yielding. A sleeper gets its core back when it is woken,
-    /// but one that yields to a computing thread has to sit out that thread's slice.
-    shy_waits: u32,
-    /// What `shy_waits` becomes at the next slow yield.
-    shyness: u32,
+    /// Yields that lost a slice, in the period that ends at `period_end`.
+    lost_slices: u32,
+    period_end: Instant,
     /// The rank's share of the host's `cores`.
     home: Range<usize>,
     cores: usize,
@@ -51,7 +53,7 @@ impl Manners {
         };
         let first = place * cores / ranks;
         let home = first..((place + 1) * cores / ranks).max(first + 1);
-        Self { spins, brief_waits: 0, shy_waits: 0, shyness: 0, home, cores }
+        Self { spins, brief_waits: 0, lost_slices: 0, period_end: Instant::now(), home, cores }
     }
 
     /// Whether the host has more ranks than cores.
@@ -70,25 +72,24 @@ impl Manners {
         if self.brief_waits == 0 { self.spins } else { self.spins.min(BRIEF_SPINS) }
     }
 
-    /// Whether waits sleep at once.
-    pub fn is_shy(&self) -> bool {
-        self.shy_waits > 0
-    }
-
-    /// Counts a wait that has got past spinning.
-    pub fn note_wait(&mut self) {
-        self.shy_waits = self.shy_waits.saturating_sub(1);
+    /// Whether to sleep without yielding first. A sleeper gets its core back when it is woken, but
+    /// one that yields to a computing thread has to sit out that thread's slice.
+    pub fn is_shy(&self, now: Instant) -> bool {
+        self.lost_slices >= LOST_SLICES && now < self.period_end
     }
 
     /// Learns from a yield that ended `now`. The slice that one of the rank's own threads takes
     /// says nothing about the rest of the host.
     pub fn note_yield(&mut self, took: Duration, now: Instant, among_others: bool) {
         if took > SLICE && !among_others {
-            self.shy_waits = self.shyness;
-            self.shyness = (4 * self.shyness).clamp(16, 4096);
+            if now >= self.period_end {
+                let clock = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+                let gone = Duration::from_nanos((clock % PERIOD.as_nanos()) as u64);
+                (self.period_end, self.lost_slices) = (now + PERIOD - gone, 0);
+            }
+            self.lost_slices += u32::from(self.period_end - now + took <= PERIOD);
             return;
         }
-        self.shyness -= self.shyness.div_ceil(64);
         // Threads that take turns look busy, so the scheduler leaves them on one core for long.
         if took > SWITCH && LAST_WENT_HOME.get().is_none_or(|last| now - last > HOME_EVERY) {
             LAST_WENT_HOME.set(Some(now));

@@ -333,12 +333,22 @@ impl DerefMut for Entered<'_> {
 impl Drop for Entered<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.state.sleepers > 0 {
-            self.state.epoch += 1;
-            self.rank.rouse();
+        let state = &mut *self.state;
+        if state.sleepers > 0 || self.returns && !state.watched && state.has_standing_work() {
+            self.rank.pass_on(state, self.returns);
         }
-        if self.returns && !self.state.watched && self.state.has_standing_work() {
-            self.rank.call_helper(&mut self.state);
+    }
+}
+
+impl Rank {
+    #[cold]
+    fn pass_on(&self, state: &mut State, returns: bool) {
+        if state.sleepers > 0 {
+            state.epoch += 1;
+            self.rouse();
+        }
+        if returns && !state.watched && state.has_standing_work() {
+            self.call_helper(state);
         }
     }
 }

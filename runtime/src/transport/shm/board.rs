@@ -5,7 +5,7 @@
 //! overwrites has no reader left.
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -123,8 +123,14 @@ impl Seat {
         let number = self.last.load(Relaxed) + 1;
         self.busy.store(true, Relaxed);
         self.last.store(number, Relaxed);
-        let meeting =
-            Meeting { seat: self, number, terms, bytes: data.len(), present: 0, agreed: true };
+        let meeting = Meeting {
+            seat: self,
+            number,
+            terms,
+            bytes: data.len(),
+            present: 0.into(),
+            discord: 0.into(),
+        };
         let entry = meeting.entry(self.me);
         // SAFETY: the entry is this rank's, and has no reader, as the module's comment argues.
         unsafe { memory::copy_to(meeting.place(self.me), data) };
@@ -149,8 +155,9 @@ pub struct Meeting<'a> {
     terms: u64,
     bytes: usize,
     /// The ranks before this one have been seen to post.
-    present: usize,
-    agreed: bool,
+    present: Cell<usize>,
+    /// The bits in which their terms differ from this rank's.
+    discord: Cell<u64>,
 }
 
 impl Meeting<'_> {
@@ -176,16 +183,16 @@ impl Meeting<'_> {
 
     /// Looks for new posts. `None` once everyone has posted, and otherwise a rank that has not.
     #[inline(always)]
-    pub fn first_absent(&mut self) -> Option<usize> {
-        while self.present < self.seat.size {
-            let entry = self.entry(self.present);
-            if self.present != self.seat.me {
+    pub fn first_absent(&self) -> Option<usize> {
+        for rank in self.present.get()..self.seat.size {
+            let entry = self.entry(rank);
+            if rank != self.seat.me {
                 if entry.meeting.load(Acquire) != self.number {
-                    return Some(self.present);
+                    return Some(rank);
                 }
-                self.agreed &= entry.terms.load(Relaxed) == self.terms;
+                self.discord.update(|bits| bits | entry.terms.load(Relaxed) ^ self.terms);
             }
-            self.present += 1;
+            self.present.set(rank + 1);
         }
         // As for a ring: fetching the line for the next post hides the work before it.
         let next = self.index(self.seat.me, self.number + 1);
@@ -195,7 +202,7 @@ impl Meeting<'_> {
 
     /// The ranks that have not posted, and the core that each last posted from.
     pub fn absent(&self) -> impl Iterator<Item = (usize, u32)> {
-        let entries = (self.present..self.seat.size).map(|rank| (rank, self.entry(rank)));
+        let entries = (self.present.get()..self.seat.size).map(|rank| (rank, self.entry(rank)));
         let absent = entries.filter(|(_, entry)| entry.meeting.load(Relaxed) != self.number);
         absent.map(|(rank, entry)| (rank, entry.core.load(Relaxed)))
     }
@@ -203,7 +210,7 @@ impl Meeting<'_> {
     /// Whether everyone has posted, and under the same terms.
     #[inline(always)]
     pub fn is_agreed(&self) -> bool {
-        self.present == self.seat.size && self.agreed
+        self.present.get() == self.seat.size && self.discord.get() == 0
     }
 
     /// A rank's post. Panics unless the meeting [is agreed](Self::is_agreed).
@@ -234,7 +241,7 @@ impl Meeting<'_> {
 impl Drop for Meeting<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.seat.busy.store(self.present < self.seat.size, Release);
+        self.seat.busy.store(self.present.get() < self.seat.size, Release);
     }
 }
 
