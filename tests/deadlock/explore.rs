@@ -54,6 +54,14 @@ fn a_manager_of_four_workers_has_24_orders() {
 }
 
 #[test]
+fn independent_choices_are_not_interleaved() {
+    let two_managers = |world: Comm| {
+        manager(world.split(Some((world.rank() / 3) as _), 0)?.expect("it has a colour"))
+    };
+    assert_eq!(Job::new(6).explore(two_managers).unwrap().coverage.runs, 2 * 2 * 2);
+}
+
+#[test]
 fn a_wildcard_is_put_off_for_a_sender_that_first_has_a_choice_of_its_own() {
     let firsts = outcomes(4, |world| {
         let receive = || world.recv(&mut 0_u8, ANY, 0).map(|status| status.source);

@@ -32,6 +32,22 @@ fn a_rank_that_sleeps_and_then_computes_is_not_deadlocked() {
     Job::new(2).run(|| waited_for(delay)).success();
 }
 
+/// Each rank's last report says that it waits for the other, and no frame passes between them.
+#[test]
+fn ranks_that_take_turns_at_being_late_for_a_barrier_are_not_deadlocked() {
+    let result = pcdp::testing::run(2, |world| {
+        for turn in 0..20 {
+            if turn % 2 == world.rank() {
+                sleep(A_WHILE / 16);
+            }
+            world.barrier()?;
+        }
+        sleep(A_WHILE * 3 * world.rank() as u32);
+        Ok(())
+    });
+    result.unwrap();
+}
+
 #[test]
 fn a_rank_that_reads_its_input_is_not_deadlocked() {
     let read = |_: &Comm| {

@@ -39,7 +39,8 @@ pub fn generate(seed: u64) -> Program {
     let rng = &mut Rng::with_seed(seed);
     let size = *rng.choice(&[1, 2, 2, 3, 3, 3, 4, 4, 4, 5]).unwrap();
     let wildness = *rng.choice(&[0.0, 0.3, 0.8]).unwrap();
-    let mut program: Program = vec![Vec::new(); size];
+    // Later barriers go through shared memory, where the first go by messages.
+    let mut program: Program = vec![vec![Op::Barrier; *rng.choice(&[0, 0, 3]).unwrap()]; size];
     for _ in 0..rng.usize(1..=7) {
         match rng.u8(..12) {
             0 => program.iter_mut().for_each(|ops| ops.push(Op::Barrier)),

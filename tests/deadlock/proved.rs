@@ -172,6 +172,23 @@ fn a_skipped_barrier_names_the_rank_that_skipped_it() {
 }
 
 #[test]
+fn collectives_in_different_orders_on_two_communicators_deadlock() {
+    reports(2, &["cycle: 0 -> 1 -> 0", "in the same order"], |world| {
+        let other = world.split(Some(0), 0)?.expect("it has a colour");
+        let order = if world.rank() == 0 { [&world, &other] } else { [&other, &world] };
+        order.into_iter().try_for_each(Comm::barrier)
+    });
+}
+
+#[test]
+fn a_rank_that_leaves_a_loop_of_collectives_early_is_named() {
+    reports(4, &["missing: rank 3 has not called the allreduce"], |world| {
+        let rounds = if world.rank() == 3 { 9 } else { 10 };
+        (0..rounds).try_for_each(|_| count_ranks(&world).map(drop))
+    });
+}
+
+#[test]
 fn collectives_in_different_orders_on_one_communicator_fail_and_both_are_named() {
     let outcome = Job::new(2).run(|| {
         let world = pcdp::init()?;
