@@ -49,4 +49,24 @@ pub trait Sink {
     /// Sends one frame with as much of `payload` as suits, and returns how much that was: all of
     /// it, or a positive multiple of [`CUT_BYTES`]. `None` means no room for now. Never blocks.
     fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize>;
+
+    /// Whether a question to this peer takes microseconds to answer, and not a fraction of one.
+    fn is_far(&self, _: Peer) -> bool {
+        false
+    }
+}
+
+/// Where a transport delivers frames that it may not have whole.
+pub trait Inlet {
+    /// Takes a whole frame, or the last part of one, which may be empty.
+    fn frame(&mut self, from: Peer, header: &Header, payload: &[u8]);
+
+    /// Takes an earlier part, a multiple of [`CUT_BYTES`]. Returns the header for the next.
+    fn part(&mut self, from: Peer, header: &Header, payload: &[u8]) -> Header;
+
+    /// Where the next part belongs, if the transport may write it there itself and save a copy.
+    fn room(&mut self, from: Peer, header: &Header) -> Option<&mut [u8]>;
+
+    /// That many bytes of the [`room`](Self::room) have been written.
+    fn landed(&mut self, from: Peer, header: &Header, bytes: usize);
 }

@@ -7,7 +7,7 @@ use super::label::LabelId;
 use super::link::{LATEST, Queued};
 use super::operation::{Envelope, OpId, Work};
 use super::wire::{Kind, Stamp};
-use super::{EAGER_BYTES, Engine};
+use super::{EAGER_BYTES, Engine, FAR_EAGER_BYTES};
 use crate::frame::{Header, Peer, Sink};
 use crate::memory::{Readable, Storage};
 
@@ -71,12 +71,13 @@ impl Engine {
         let token = self.operations.next_id().0.into();
         let mut header =
             Header { kind_and_label: 0, tag, context, bytes: bytes as u64, stamp: stamp.0, token };
-        let eager = bytes <= EAGER_BYTES && header.cost() <= link.credit;
+        let short = bytes <= EAGER_BYTES || bytes <= FAR_EAGER_BYTES && sink.is_far(to);
+        let eager = short && header.cost() <= link.credit;
         let (kind, awaits) = match mode {
             SendMode::Synchronous => (Kind::Acknowledged, Some(Unbuffered::Synchronous)),
             SendMode::Standard if !self.buffers => (Kind::Acknowledged, Some(Unbuffered::Strict)),
             _ if eager => (Kind::Eager, None),
-            _ if bytes > EAGER_BYTES => (Kind::Held, Some(Unbuffered::Large)),
+            _ if !short => (Kind::Held, Some(Unbuffered::Large)),
             _ => (Kind::Bufferable, Some(Unbuffered::BufferFull(self.unexpected.limit))),
         };
         let kind = if kind == Kind::Acknowledged && !eager { Kind::Held } else { kind };

@@ -135,10 +135,7 @@ impl State {
     #[inline(never)]
     pub fn pump(&mut self) -> bool {
         let Self { engine, transport, .. } = self;
-        let mut moved = transport.poll(
-            #[inline(always)]
-            |from, header, payload| engine.handle(from, header, payload),
-        );
+        let mut moved = transport.poll(engine);
         if engine.has_output() {
             moved |= engine.flush(transport);
         }

@@ -6,7 +6,7 @@ pub mod socket;
 use shm::Shm;
 use socket::Sockets;
 
-use crate::frame::{Header, Peer, Sink};
+use crate::frame::{Header, Inlet, Peer, Sink};
 
 /// All of a rank's ways to its peers.
 pub struct Transport {
@@ -21,11 +21,14 @@ pub struct Transport {
 impl Transport {
     /// Delivers some of the frames that have arrived. True if anything moved.
     #[inline(always)]
-    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
-        let moved = self.shm.poll(&mut deliver);
+    pub fn poll(&mut self, inlet: &mut impl Inlet) -> bool {
+        let moved = self.shm.poll(
+            #[inline(always)]
+            |from, header, payload| inlet.frame(from, header, payload),
+        );
         match &mut self.sockets {
             None => moved,
-            Some(sockets) => poll_sockets(sockets, &mut deliver) | moved,
+            Some(sockets) => sockets.poll(inlet) | moved,
         }
     }
 
@@ -44,12 +47,6 @@ impl Transport {
     }
 }
 
-/// Out of line, to keep the loop that polls shared memory small.
-#[inline(never)]
-fn poll_sockets(sockets: &mut Sockets, deliver: &mut dyn FnMut(Peer, &Header, &[u8])) -> bool {
-    sockets.poll(deliver)
-}
-
 impl Sink for Transport {
     #[inline(always)]
     fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
@@ -58,5 +55,9 @@ impl Sink for Transport {
         } else {
             self.put_without_ring(to, &header.copied(), payload)
         }
+    }
+
+    fn is_far(&self, to: Peer) -> bool {
+        self.sockets.is_some() && !self.shm.is_neighbour(to)
     }
 }

@@ -18,7 +18,7 @@ pub const SOCKET_READY: Token = Token(usize::MAX - 1);
 const NEVER: Interest = Interest::WRITABLE;
 
 pub struct Alarm {
-    /// Every connected socket, level-triggered.
+    /// The sockets that are watched, level-triggered.
     pub sockets: Epoll,
     registry: Registry,
     waker: Waker,
@@ -43,18 +43,10 @@ impl Alarm {
         self.waker.wake().expect("an open eventfd can be written");
     }
 
-    /// Rings once when a socket is ready, which may be already.
-    pub fn watch(&self) -> io::Result<()> {
-        self.watching.store(true, SeqCst);
-        self.wait_for(Interest::READABLE)
-    }
-
-    pub fn stop_watching(&self) -> io::Result<()> {
-        self.watching.store(false, SeqCst);
-        self.wait_for(NEVER)
-    }
-
-    fn wait_for(&self, interest: Interest) -> io::Result<()> {
+    /// If `on`, rings once when a socket is ready, which may be already.
+    pub fn set(&self, on: bool) -> io::Result<()> {
+        self.watching.store(on, SeqCst);
+        let interest = if on { Interest::READABLE } else { NEVER };
         self.registry.reregister(&mut SourceFd(&self.sockets.0.as_raw_fd()), SOCKET_READY, interest)
     }
 

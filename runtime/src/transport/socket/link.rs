@@ -5,14 +5,22 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use nix::errno::Errno;
+use nix::sys::epoll::{Epoll, EpollEvent, EpollFlags};
 use nix::sys::socket::{MsgFlags, recv, send, sendmsg};
 
 use super::tcp;
-use super::wire::{Inbox, MAX_PAYLOAD_BYTES, Prefix, Spares};
-use crate::frame::{Header, Peer};
+use super::wire::{Inbox, Prefix};
+use crate::frame::{CUT_BYTES, Header, Inlet, Peer};
 
 /// A payload up to this size is copied behind its header. A larger one is written from where it is.
 pub const COPIED_BYTES: usize = 16 << 10;
+
+/// A long payload goes in pieces of this size: with its prefix, four of loopback's TCP segments.
+/// A few bytes more cost a fifth segment (5%), and with 1 MiB the receiver starts late (up to 30%).
+pub const PIECE_BYTES: usize = (4 * 65_483 - size_of::<Prefix>()) / CUT_BYTES * CUT_BYTES;
+
+/// The last piece may be longer, to save a write. No more than this is copied when a socket fills.
+pub const LAST_PIECE_BYTES: usize = PIECE_BYTES * 3 / 2;
 
 /// Held output is written once it reaches this size, and no more is accepted until it has been.
 pub const BATCH_BYTES: usize = 60 << 10;
@@ -33,6 +41,8 @@ pub struct Link {
     /// How many polls there had been at the last `put`.
     pub last_put: Option<u64>,
     socket: Option<OwnedFd>,
+    /// The events that the socket is watched for.
+    watched: EpollFlags,
     inbox: Inbox,
     output: Vec<u8>,
     written: usize,
@@ -51,6 +61,7 @@ impl Link {
             in_backlog: false,
             last_put: None,
             socket: None,
+            watched: EpollFlags::empty(),
             inbox: Inbox::default(),
             output: Vec::new(),
             written: 0,
@@ -64,10 +75,21 @@ impl Link {
         self.socket = Some(socket);
     }
 
-    pub fn disconnect(&mut self) -> Option<OwnedFd> {
+    pub fn disconnect(&mut self) {
         self.stop_sending();
-        self.inbox = Inbox::default();
-        self.socket.take()
+        self.socket = None;
+    }
+
+    /// Has `epoll` report these events, and no others, as `key`.
+    pub fn watch(&mut self, epoll: &Epoll, key: usize, events: EpollFlags) -> nix::Result<()> {
+        let Some(socket) = &self.socket else { return Ok(()) };
+        let mut event = EpollEvent::new(events, key as u64);
+        match std::mem::replace(&mut self.watched, events) {
+            before if before == events => Ok(()),
+            before if before.is_empty() => epoll.add(socket, event),
+            _ if events.is_empty() => epoll.delete(socket),
+            _ => epoll.modify(socket, &mut event),
+        }
     }
 
     /// Drops held output, and all that is put from now on.
@@ -75,7 +97,7 @@ impl Link {
         (self.deaf, self.output, self.written) = (true, Vec::new(), 0);
     }
 
-    pub fn socket(&self) -> Option<&OwnedFd> {
+    fn socket(&self) -> Option<&OwnedFd> {
         self.socket.as_ref()
     }
 
@@ -100,12 +122,13 @@ impl Link {
             return Some(payload.len());
         }
         if large {
-            return self.put_in_place(header, &payload[..payload.len().min(MAX_PAYLOAD_BYTES)]);
+            let length = if payload.len() > LAST_PIECE_BYTES { PIECE_BYTES } else { payload.len() };
+            return self.put_in_place(header, &payload[..length]);
         }
         if self.output.len() >= BATCH_BYTES {
             return None;
         }
-        for piece in Prefix::new(header, payload).around(payload) {
+        for piece in Prefix::new(header, payload).before(payload) {
             self.output.extend_from_slice(piece);
         }
         if !may_wait && !self.full {
@@ -117,7 +140,7 @@ impl Link {
     /// Writes a frame from the caller's memory, and copies only what the socket has no room for.
     fn put_in_place(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
         let prefix = Prefix::new(header, payload);
-        let pieces = prefix.around(payload);
+        let pieces = prefix.before(payload);
         let mut sent = 0;
         if self.output.len() >= BATCH_BYTES || self.full && self.holds_output() {
             return None;
@@ -161,18 +184,14 @@ impl Link {
         sent
     }
 
-    /// Reads once, and delivers the frames that this completes.
-    pub fn receive(
-        &mut self,
-        spares: &mut Spares,
-        deliver: &mut impl FnMut(Peer, &Header, &[u8]),
-    ) -> io::Result<Received> {
+    /// Reads once, and passes on what came.
+    pub fn receive(&mut self, scratch: &mut [u8], inlet: &mut dyn Inlet) -> io::Result<Received> {
         if let Some(errno) = self.failure {
             return Err(errno.into());
         }
         let Some(socket) = &self.socket else { return Ok(Received::Nothing) };
         let read = |room: &mut [u8]| Ok(recv(socket.as_raw_fd(), room, MsgFlags::empty())?);
-        match self.inbox.fill(spares, read, |header, payload| deliver(self.peer, header, payload)) {
+        match self.inbox.fill(self.peer, scratch, inlet, read) {
             Ok(0) => Ok(Received::End),
             Ok(_) => Ok(Received::Bytes),
             Err(error) => match error.kind() {

@@ -14,7 +14,6 @@ mod tests;
 mod wire;
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use crossbeam_channel::Receiver;
@@ -26,8 +25,8 @@ use self::alarm::Alarm;
 pub use self::background::Contacts;
 use self::background::{News, Order};
 use self::link::{Link, Received};
-use self::wire::Spares;
-use crate::frame::{Header, Peer};
+use self::wire::SCRATCH_BYTES;
+use crate::frame::{Header, Inlet, Peer};
 
 /// With up to this many connections, trying each is quicker than asking which is ready.
 const DIRECT_CONNECTIONS: usize = 3;
@@ -51,7 +50,7 @@ pub struct Sockets {
     connected: Vec<usize>,
     /// The links that hold output, and some that did at the last `poll`.
     backlog: Vec<usize>,
-    spares: Spares,
+    scratch: Vec<u8>,
     polls: u64,
     /// Whether the alarm has been set since the last `poll`.
     armed: bool,
@@ -79,7 +78,7 @@ impl Sockets {
             index_of: FxHashMap::default(),
             connected: Vec::new(),
             backlog: Vec::new(),
-            spares: Spares::default(),
+            scratch: vec![0; SCRATCH_BYTES],
             polls: 0,
             armed: false,
             alarm,
@@ -113,15 +112,15 @@ impl Sockets {
         taken
     }
 
-    /// Writes held output, and delivers each peer's frames in order, their payloads aligned to
-    /// 8 bytes. Returns whether anything moved. Undoes [`arm`](Self::arm).
-    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+    /// Writes held output, and delivers each peer's frames in order. Returns whether anything
+    /// moved. Undoes [`arm`](Self::arm).
+    #[inline(never)]
+    pub fn poll(&mut self, inlet: &mut dyn Inlet) -> bool {
         self.polls += 1;
-        if self.armed {
-            let disarmed = self.disarm();
-            self.report(disarmed);
-        }
         let mut moved = self.take_news();
+        if self.armed {
+            self.set_alarm(false);
+        }
         self.backlog.retain(|&index| {
             let link = &mut self.links[index];
             moved |= link.flush();
@@ -131,13 +130,13 @@ impl Sockets {
         if self.connected.len() <= DIRECT_CONNECTIONS {
             // Backwards, because a link that has ended leaves the list.
             for place in (0..self.connected.len()).rev() {
-                moved |= self.receive(self.connected[place], &mut deliver);
+                moved |= self.receive(self.connected[place], inlet);
             }
         } else {
             let mut events = [EpollEvent::empty(); 32];
             let ready = self.alarm.sockets.wait(&mut events, EpollTimeout::ZERO).unwrap_or(0);
             for event in &events[..ready] {
-                moved |= self.receive(event.data() as usize, &mut deliver);
+                moved |= self.receive(event.data() as usize, inlet);
             }
         }
         moved
@@ -148,9 +147,7 @@ impl Sockets {
         if !self.news.is_empty() {
             return false;
         }
-        self.armed = true;
-        let watched = self.watch_backlog(EpollFlags::EPOLLIN | EpollFlags::EPOLLOUT);
-        self.report(watched.and_then(|()| self.alarm.watch()));
+        self.set_alarm(true);
         true
     }
 
@@ -175,30 +172,29 @@ impl Sockets {
     }
 
     fn take_news(&mut self) -> bool {
-        let any = !self.news.is_empty();
-        while any && let Ok(news) = self.news.try_recv() {
+        if self.news.is_empty() {
+            return false;
+        }
+        while let Ok(news) = self.news.try_recv() {
             match news {
-                News::Connected(peer, socket) => self.adopt(peer, socket),
+                News::Connected(peer, socket) => {
+                    let index = self.link_to(peer);
+                    self.links[index].connect(socket);
+                    self.connected.push(index);
+                }
                 News::Gone(peer) => {
                     let index = self.link_to(peer);
                     self.links[index].stop_sending();
                 }
             }
         }
-        any
+        self.set_alarm(false);
+        true
     }
 
-    fn adopt(&mut self, peer: Peer, socket: OwnedFd) {
-        let index = self.link_to(peer);
-        let readable = EpollEvent::new(EpollFlags::EPOLLIN, index as u64);
-        self.report(self.alarm.sockets.add(&socket, readable).map_err(Into::into));
-        self.links[index].connect(socket);
-        self.connected.push(index);
-    }
-
-    fn receive(&mut self, index: usize, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> bool {
+    fn receive(&mut self, index: usize, inlet: &mut dyn Inlet) -> bool {
         let link = &mut self.links[index];
-        match link.receive(&mut self.spares, deliver) {
+        match link.receive(&mut self.scratch, inlet) {
             Ok(Received::Nothing) => return false,
             Ok(Received::Bytes) => return true,
             // Whether the peer finished or died is for the launcher to say.
@@ -208,27 +204,25 @@ impl Sockets {
                 self.directory.broken(format!("the connection to rank {peer} failed: {error}"));
             }
         }
-        if let Some(socket) = link.disconnect() {
-            // Closing is not enough if a forked child shares the socket.
-            self.report(self.alarm.sockets.delete(socket).map_err(Into::into));
-        }
+        // Closing is not enough if a forked child shares the socket.
+        let unwatched = link.watch(&self.alarm.sockets, index, EpollFlags::empty());
+        link.disconnect();
+        self.report(unwatched.map_err(Into::into));
         self.connected.retain(|&other| other != index);
         true
     }
 
-    fn disarm(&mut self) -> io::Result<()> {
-        self.armed = false;
-        self.alarm.stop_watching()?;
-        self.watch_backlog(EpollFlags::EPOLLIN)
-    }
-
-    fn watch_backlog(&self, flags: EpollFlags) -> io::Result<()> {
-        for &index in &self.backlog {
-            if let Some(socket) = self.links[index].socket() {
-                self.alarm.sockets.modify(socket, &mut EpollEvent::new(flags, index as u64))?;
-            }
-        }
-        Ok(())
+    /// Watches a socket only while that is needed, since it adds 0.2 µs to each arrival.
+    fn set_alarm(&mut self, armed: bool) {
+        self.armed = armed;
+        let many = self.connected.len() > DIRECT_CONNECTIONS;
+        let watched = self.connected.iter().try_for_each(|&index| {
+            let (link, mut events) = (&mut self.links[index], EpollFlags::empty());
+            events.set(EpollFlags::EPOLLIN, armed || many);
+            events.set(EpollFlags::EPOLLOUT, armed && link.holds_output());
+            link.watch(&self.alarm.sockets, index, events)
+        });
+        self.report(watched.map_err(Into::into).and_then(|()| self.alarm.set(armed)));
     }
 
     fn report(&self, outcome: io::Result<()>) {

@@ -9,9 +9,9 @@ use std::time::Duration;
 use crossbeam_channel::{Sender, unbounded};
 use pcdp_protocol::Transport;
 
-use super::link::{BATCH_BYTES, COPIED_BYTES};
+use super::link::{BATCH_BYTES, COPIED_BYTES, LAST_PIECE_BYTES};
 use super::switchboard::MAX_UNPROVEN;
-use super::wire::MAX_PAYLOAD_BYTES;
+use super::wire::READ_AHEAD_BYTES;
 use super::*;
 use crate::frame::CUT_BYTES;
 
@@ -44,10 +44,54 @@ impl Directory for Operator {
     }
 }
 
+/// Puts frames together again. It offers room for those with odd tags.
+#[derive(Default)]
+pub struct Collector {
+    pub frames: Vec<(Peer, u32, Vec<u8>)>,
+    /// Each peer's unfinished frame, and how much of it is filled.
+    open: FxHashMap<Peer, (Vec<u8>, usize)>,
+}
+
+impl Collector {
+    fn open(&mut self, from: Peer, header: &Header) -> &mut (Vec<u8>, usize) {
+        self.open.entry(from).or_insert_with(|| (vec![0; header.bytes as usize], 0))
+    }
+
+    fn append(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        let (buffer, filled) = self.open(from, header);
+        buffer[*filled..][..payload.len()].copy_from_slice(payload);
+        *filled += payload.len();
+    }
+}
+
+impl Inlet for Collector {
+    fn frame(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        self.append(from, header, payload);
+        let (mut buffer, filled) = self.open.remove(&from).unwrap();
+        buffer.truncate(filled);
+        self.frames.push((from, header.tag, buffer));
+    }
+
+    fn part(&mut self, from: Peer, header: &Header, payload: &[u8]) -> Header {
+        assert!(payload.len().is_multiple_of(CUT_BYTES));
+        self.append(from, header, payload);
+        *header
+    }
+
+    fn room(&mut self, from: Peer, header: &Header) -> Option<&mut [u8]> {
+        let (buffer, filled) = self.open(from, header);
+        Some(&mut buffer[*filled..]).filter(|_| header.tag % 2 == 1)
+    }
+
+    fn landed(&mut self, from: Peer, header: &Header, bytes: usize) {
+        self.open(from, header).1 += bytes;
+    }
+}
+
 struct Rank {
     sockets: Sockets,
     wakes: Receiver<Result<(), String>>,
-    received: Vec<(Peer, u32, Vec<u8>)>,
+    received: Collector,
 }
 
 impl Rank {
@@ -59,14 +103,11 @@ impl Rank {
             Sockets::open(Peer(me as u32), settings, operator.clone()).unwrap();
         operator.contacts.get_or_init(|| contacts);
         book.lock().unwrap()[me] = Some(address);
-        Self { sockets, wakes, received: Vec::new() }
+        Self { sockets, wakes, received: Collector::default() }
     }
 
     fn poll(&mut self) -> bool {
-        self.sockets.poll(|peer, header, payload| {
-            assert!(payload.as_ptr().addr().is_multiple_of(8));
-            self.received.push((peer, header.tag, payload.to_vec()));
-        })
+        self.sockets.poll(&mut self.received)
     }
 
     /// Sleeps if a poll finds nothing, so that a lost wake fails the test.
@@ -77,7 +118,12 @@ impl Rank {
     }
 
     fn put(&mut self, to: u32, tag: u32, payload: &[u8], gather: bool) -> Option<usize> {
-        self.sockets.put(Peer(to), &Header { tag, ..Header::default() }, payload, gather)
+        self.sockets.put(
+            Peer(to),
+            &Header { tag, bytes: payload.len() as u64, ..Header::default() },
+            payload,
+            gather,
+        )
     }
 
     fn send(&mut self, to: u32, tag: u32, mut payload: &[u8]) {
@@ -94,7 +140,7 @@ impl Rank {
     }
 
     fn receive_through(&mut self, tag: u32, count: usize) {
-        while self.received.iter().filter(|frame| frame.1 == tag).count() < count {
+        while self.received.frames.iter().filter(|frame| frame.1 == tag).count() < count {
             self.step();
         }
     }
@@ -110,7 +156,8 @@ impl Rank {
     }
 
     fn bytes_of(&self, from: u32, tag: u32) -> Vec<u8> {
-        let frames = self.received.iter().filter(|frame| (frame.0, frame.1) == (Peer(from), tag));
+        let frames =
+            self.received.frames.iter().filter(|frame| (frame.0, frame.1) == (Peer(from), tag));
         frames.map(|frame| &frame.2[..]).collect::<Vec<_>>().concat()
     }
 }
@@ -132,7 +179,7 @@ fn greet(from: &mut Rank, to: &mut Rank) {
     from.send(1, 1, b"hello");
     from.deliver();
     to.receive_through(1, 1);
-    assert_eq!(to.received, [(Peer(0), 1, b"hello".to_vec())]);
+    assert_eq!(to.received.frames, [(Peer(0), 1, b"hello".to_vec())]);
 }
 
 /// Every rank sends these sizes to every other at once, and closes as soon as it may.
@@ -151,7 +198,7 @@ fn exchange<const N: usize>(transport: Transport, sizes: &[usize]) {
                 rank.deliver();
                 assert!(rank.sockets.connected.len() < N);
                 for from in others() {
-                    let frames = rank.received.iter().filter(|frame| frame.0 == Peer(from));
+                    let frames = rank.received.frames.iter().filter(|frame| frame.0 == Peer(from));
                     assert!(frames.map(|frame| frame.1).is_sorted());
                     for (tag, &size) in (0..).zip(sizes) {
                         assert!(rank.bytes_of(from, tag) == pattern[..size]);
@@ -164,11 +211,20 @@ fn exchange<const N: usize>(transport: Transport, sizes: &[usize]) {
 
 #[test]
 fn frames_of_every_size_arrive_whole_and_in_order() {
-    let edges = [1, 8, COPIED_BYTES, BATCH_BYTES, 64 << 10, MAX_PAYLOAD_BYTES, 8 << 20];
+    let edges = [
+        1,
+        CUT_BYTES,
+        COPIED_BYTES,
+        READ_AHEAD_BYTES,
+        BATCH_BYTES,
+        SCRATCH_BYTES,
+        LAST_PIECE_BYTES,
+        8 << 20,
+    ];
     let sizes: Vec<usize> = edges.iter().flat_map(|&edge| [edge - 1, edge, edge + 1]).collect();
     for transport in BOTH {
         exchange::<2>(transport, &sizes);
-        exchange::<6>(transport, &sizes[..18]);
+        exchange::<6>(transport, &sizes[..21]);
     }
 }
 

@@ -1,22 +1,25 @@
-//! Frames as a stream of bytes: the payload's length, the header, the payload, and padding to a
-//! multiple of 8. No I/O.
+//! Frames as a stream of bytes: the payload's length, the header, and the payload. No I/O.
+//!
+//! A payload is passed on as it comes, so a connection holds less than [`CUT_BYTES`] of it, and no
+//! length that a peer states is ever allocated.
 
 use std::io;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::frame::{CUT_BYTES, Header};
+use crate::frame::{CUT_BYTES, Header, Inlet, Peer};
 
-/// The longest payload of one frame. The receiver copies it once more, so it should stay in cache.
-pub const MAX_PAYLOAD_BYTES: usize = 256 << 10;
-const _: () = assert!(MAX_PAYLOAD_BYTES.is_multiple_of(CUT_BYTES));
+/// The size of the one buffer that a rank reads into, which should stay in cache.
+pub const SCRATCH_BYTES: usize = 128 << 10;
 
-/// The most to read beyond the frame in hand: what is read of the next one has to be moved.
-const READ_AHEAD_BYTES: usize = (64 << 10) + PREFIX_BYTES;
+/// Up to this much payload, a copy costs less than a read of its own into the receive's buffer.
+pub const READ_AHEAD_BYTES: usize = 64 << 10;
+
+/// The rest of a payload is read together with what follows it if it is no more than this.
+const LEAST_ROOM_BYTES: usize = 4 << 10;
+
 const PREFIX_BYTES: usize = size_of::<Prefix>();
-const WORD_BYTES: usize = size_of::<u64>();
-const BUFFER_BYTES: usize = MAX_PAYLOAD_BYTES + 2 * PREFIX_BYTES;
-const SPARE_BUFFERS: usize = 4;
+const _: () = assert!(PREFIX_BYTES <= CUT_BYTES);
 
 /// What precedes a payload.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -31,74 +34,76 @@ impl Prefix {
         Self { payload_bytes: payload.len() as u64, header: *header }
     }
 
-    /// The whole frame, in three pieces.
-    pub fn around<'a>(&'a self, payload: &'a [u8]) -> [&'a [u8]; 3] {
-        let padding = payload.len().next_multiple_of(WORD_BYTES) - payload.len();
-        [bytemuck::bytes_of(self), payload, &[0; WORD_BYTES][..padding]]
+    /// The whole frame, in two pieces.
+    pub fn before<'a>(&'a self, payload: &'a [u8]) -> [&'a [u8]; 2] {
+        [bytemuck::bytes_of(self), payload]
     }
 }
 
-/// Receive buffers that are not in use. A connection keeps one only in the middle of a frame.
-#[derive(Default)]
-pub struct Spares(Vec<Box<[u64]>>);
-
-/// The bytes received of a frame that is not yet whole.
+/// How far one connection's stream has been read.
 #[derive(Default)]
 pub struct Inbox {
-    buffer: Option<Box<[u64]>>,
-    filled: usize,
-    /// The size of that frame on the wire, or 0 until its prefix is here.
-    frame_bytes: usize,
+    /// The frame that is arriving, and how much of its payload has yet to be passed on.
+    open: Option<(Header, usize)>,
+    /// Bytes too few to pass on.
+    held: Vec<u8>,
 }
 
 impl Inbox {
-    /// Has `read` add some bytes, delivers every frame that is then whole, and returns how many
-    /// bytes were read.
+    /// Has `read` fetch some bytes, passes them on, and returns how many there were.
     pub fn fill(
         &mut self,
-        spares: &mut Spares,
+        from: Peer,
+        scratch: &mut [u8],
+        inlet: &mut (impl Inlet + ?Sized),
         read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
-        deliver: impl FnMut(&Header, &[u8]),
     ) -> io::Result<usize> {
-        let mut buffer = (self.buffer.take().or_else(|| spares.0.pop()))
-            .unwrap_or_else(|| vec![0; BUFFER_BYTES / WORD_BYTES].into());
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut buffer);
-        let limit = READ_AHEAD_BYTES.max(self.frame_bytes + PREFIX_BYTES);
-        let outcome = read(&mut bytes[self.filled..limit]).and_then(|count| {
-            self.filled += count;
-            self.cut(bytes, deliver).map(|()| count)
-        });
-        if self.filled > 0 {
-            self.buffer = Some(buffer);
-        } else if spares.0.len() < SPARE_BUFFERS {
-            spares.0.push(buffer);
+        let mut room = &mut scratch[..PREFIX_BYTES + READ_AHEAD_BYTES];
+        if let Some((header, left)) = self.open.filter(|open| open.1 > LEAST_ROOM_BYTES) {
+            match inlet.room(from, &header).and_then(|room| room.get_mut(..left)) {
+                Some(room) => {
+                    let (count, filled) = self.read_into(room, read)?;
+                    inlet.landed(from, &header, filled);
+                    self.open = Some((header, left - filled));
+                    self.cut(from, &[], inlet);
+                    return Ok(count);
+                }
+                None => room = scratch,
+            }
         }
-        outcome
+        let (count, filled) = self.read_into(room, read)?;
+        self.cut(from, &room[..filled], inlet);
+        Ok(count)
     }
 
-    fn cut(&mut self, bytes: &mut [u8], mut deliver: impl FnMut(&Header, &[u8])) -> io::Result<()> {
-        let mut start = 0;
-        self.frame_bytes = 0;
-        while let Some((prefix, rest)) = bytes[start..self.filled].split_at_checked(PREFIX_BYTES) {
-            let Prefix { payload_bytes, header } = bytemuck::from_bytes(prefix);
-            if *payload_bytes > MAX_PAYLOAD_BYTES as u64 {
-                let complaint = format!("it sent a frame of {payload_bytes} bytes");
-                return Err(io::Error::new(io::ErrorKind::InvalidData, complaint));
-            }
-            let length = *payload_bytes as usize;
-            let padded = length.next_multiple_of(WORD_BYTES);
-            if rest.len() < padded {
-                self.frame_bytes = PREFIX_BYTES + padded;
+    /// Puts the held bytes in `room` and reads more. Returns how many were read, and the total.
+    fn read_into(
+        &mut self,
+        room: &mut [u8],
+        read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+    ) -> io::Result<(usize, usize)> {
+        let (start, rest) = room.split_at_mut(self.held.len());
+        let count = read(rest)?;
+        start.copy_from_slice(&self.held);
+        self.held.clear();
+        Ok((count, start.len() + count))
+    }
+
+    fn cut(&mut self, from: Peer, mut bytes: &[u8], inlet: &mut (impl Inlet + ?Sized)) {
+        let next_frame = |bytes: &mut &[u8]| {
+            let prefix: Prefix = bytemuck::pod_read_unaligned(bytes.split_off(..PREFIX_BYTES)?);
+            Some((prefix.header, prefix.payload_bytes as usize))
+        };
+        while let Some((header, left)) = self.open.take().or_else(|| next_frame(&mut bytes)) {
+            let Some(payload) = bytes.split_off(..left) else {
+                let (part, rest) = bytes.split_at(bytes.len() - bytes.len() % CUT_BYTES);
+                self.open = Some((inlet.part(from, &header, part), left - part.len()));
+                bytes = rest;
                 break;
-            }
-            deliver(header, &rest[..length]);
-            start += PREFIX_BYTES + padded;
+            };
+            inlet.frame(from, &header, payload);
         }
-        if start > 0 {
-            bytes.copy_within(start..self.filled, 0);
-            self.filled -= start;
-        }
-        Ok(())
+        self.held.extend_from_slice(bytes);
     }
 }
 
@@ -106,36 +111,30 @@ impl Inbox {
 mod tests {
     use std::io::Read;
 
+    use super::super::tests::Collector;
     use super::*;
 
     #[test]
     fn frames_survive_being_split_anywhere() {
         let mut random = fastrand::Rng::with_seed(1);
-        let sizes = [0, 1, 7, 8, 9, 65_535, 65_536, 65_537, MAX_PAYLOAD_BYTES, 3];
-        let sent: Vec<Vec<u8>> = (0..100).map(|n| vec![n as u8; sizes[n % sizes.len()]]).collect();
-        let frame =
-            |payload: &Vec<u8>| Prefix::new(&Header::default(), payload).around(payload).concat();
+        let sizes = [0, 1, 63, 64, 65, 4_097, READ_AHEAD_BYTES + 1, 2 * SCRATCH_BYTES + 1, 3];
+        let payload =
+            |n: usize| (0..sizes[n % sizes.len()]).map(|at| (at % 251 + n) as u8).collect();
+        let sent: Vec<_> = (0..72).map(|n| (Peer(1), n as u32, payload(n))).collect();
+        let frame = |(_, tag, payload): &(Peer, u32, Vec<u8>)| {
+            let header = Header { tag: *tag, bytes: payload.len() as u64, ..Header::default() };
+            Prefix::new(&header, payload).before(payload).concat()
+        };
         let stream = sent.iter().map(frame).collect::<Vec<_>>().concat();
 
-        let (mut inbox, mut spares) = (Inbox::default(), Spares::default());
-        let (mut rest, mut received) = (&stream[..], Vec::new());
+        let (mut inbox, mut collector) = (Inbox::default(), Collector::default());
+        let (mut rest, mut scratch) = (&stream[..], vec![0; SCRATCH_BYTES]);
         while !rest.is_empty() {
-            let most = 1 << random.u32(0..20);
+            let most = 1 << random.u32(0..18);
             let read = |room: &mut [u8]| (&mut rest).take(random.u64(1..=most)).read(room);
-            let count = inbox.fill(&mut spares, read, |_, payload| received.push(payload.to_vec()));
-            assert!(count.unwrap() > 0);
+            assert!(inbox.fill(Peer(1), &mut scratch, &mut collector, read).unwrap() > 0);
+            assert!(inbox.held.len() < CUT_BYTES);
         }
-        assert!(received == sent);
-        assert!(inbox.buffer.is_none());
-    }
-
-    #[test]
-    fn a_length_over_the_limit_is_refused() {
-        for payload_bytes in [MAX_PAYLOAD_BYTES as u64 + 1, u64::MAX] {
-            let prefix = Prefix { payload_bytes, header: Header::default() };
-            let read = |room: &mut [u8]| bytemuck::bytes_of(&prefix).read(room);
-            let outcome = Inbox::default().fill(&mut Spares::default(), read, |_, _| panic!());
-            assert_eq!(outcome.unwrap_err().kind(), io::ErrorKind::InvalidData);
-        }
+        assert!(collector.frames == sent);
     }
 }
