@@ -5,6 +5,7 @@
 mod confined;
 mod faults;
 mod messages;
+mod pmi;
 mod slurm;
 mod ssh;
 
