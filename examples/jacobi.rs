@@ -1,0 +1,85 @@
+//! Jacobi's method for the heat in a square plate whose top edge is held at 1 and the others at 0.
+//! Each rank has a block of the plate, and updates the inside of it while the edges travel.
+//!
+//!     pcdprun -n 4 target/release/examples/jacobi [SIDE [STEPS [FILE.npy]]]
+
+use std::ops::Range;
+
+use pcdp::{Max, View};
+
+const TOLERANCE: f64 = 1e-6;
+const STEPS_BETWEEN_CHECKS: usize = 10;
+
+fn main() -> pcdp::Result<()> {
+    let world = pcdp::init()?;
+    let (side, limit) = (argument(1, 64)?, argument(2, 1000)?);
+
+    let grid = world.cart([0, 0], [false, false])?;
+    let [rows, columns] = grid.block([side, side]);
+    let (h, w) = (rows.len(), columns.len());
+    let mut halo = grid.halo::<f64>([h + 2, w + 2], 1)?;
+
+    let mut old = vec![0.0; (h + 2) * (w + 2)];
+    if rows.start == 0 {
+        old[..w + 2].fill(1.0);
+    }
+    let mut new = old.clone();
+
+    world.barrier()?;
+    let timer = world.timer();
+    let (mut steps, mut change) = (0, f64::INFINITY);
+    while steps < limit && change > TOLERANCE {
+        let exchange = halo.start(&old)?;
+        relax(&old, &mut new, w, 2..h, 2..w);
+        exchange.finish(&mut old)?;
+        for edge in [1, h] {
+            relax(&old, &mut new, w, edge..edge + 1, 1..w + 1);
+        }
+        for at in (2..h).flat_map(|row| [1, w].map(|column| row * (w + 2) + column)) {
+            new[at] = (old[at - w - 2] + old[at + w + 2] + old[at - 1] + old[at + 1]) / 4.0;
+        }
+        std::mem::swap(&mut old, &mut new);
+        steps += 1;
+        if steps % STEPS_BETWEEN_CHECKS == 0 {
+            change = grid.allreduce_value(largest_change(&old, &new, h, w), Max)?;
+        }
+    }
+    let timing = timer.elapsed()?;
+
+    let plate = View::new(&old, [h + 2, w + 2]).slice([1..h + 1, 1..w + 1]);
+    let heat = grid.exact_sum(plate.to_vec())?;
+    if let Some(path) = std::env::args_os().nth(3) {
+        grid.write_npy(path, [side, side], &plate)?;
+    }
+    if world.rank() == 0 {
+        println!("{steps} steps, last change {change:e}, heat {heat}");
+        eprintln!("time: {timing}");
+    }
+    Ok(())
+}
+
+/// Sets some cells of `new` to the mean of their neighbours. Rows hold `w` cells and two ghosts.
+fn relax(old: &[f64], new: &mut [f64], w: usize, rows: Range<usize>, columns: Range<usize>) {
+    for at in rows.map(|row| row * (w + 2) + columns.start) {
+        let run = |start: usize| &old[start..][..columns.len()];
+        let (up, down, left, right) = (run(at - w - 2), run(at + w + 2), run(at - 1), run(at + 1));
+        for (i, cell) in new[at..][..columns.len()].iter_mut().enumerate() {
+            *cell = (up[i] + down[i] + left[i] + right[i]) / 4.0;
+        }
+    }
+}
+
+fn largest_change(old: &[f64], new: &[f64], h: usize, w: usize) -> f64 {
+    let mut largest = 0.0;
+    for at in (1..=h).map(|row| row * (w + 2) + 1) {
+        for (old, new) in old[at..][..w].iter().zip(&new[at..][..w]) {
+            let change = (old - new).abs();
+            largest = if change > largest { change } else { largest };
+        }
+    }
+    largest
+}
+
+fn argument(position: usize, default: usize) -> pcdp::Result<usize> {
+    std::env::args().nth(position).map_or(Ok(default), |n| n.parse().map_err(pcdp::Error::other))
+}
