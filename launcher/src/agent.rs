@@ -44,7 +44,10 @@ pub enum Briefing {
 
 pub fn serve() -> Result<(), Failure> {
     let (mut head, assignment) = report_for_duty()?;
-    let mut shards = Shards::fork(&assignment, &head.descriptors())?;
+    let mut shards = Shards::fork(&assignment, &head.descriptors()).inspect_err(|failure| {
+        head.send(&Event::Failed(failure.clone()));
+        let _ = head.write_out();
+    })?;
     let mut crew = Crew::default();
     let poll = Poll::new()?;
     shards.enlist(&mut crew, poll.registry())?;

@@ -67,3 +67,19 @@ fn a_host_that_cannot_be_reached_or_refuses_the_login_is_named_with_the_reason()
         );
     }
 }
+
+#[test]
+#[ignore = "needs .ci/cluster"]
+fn an_agent_of_another_version_or_none_at_all_is_named() {
+    let greeting = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&greeting, pcdp_protocol::codec::packet(b"pcdp 9.9").unwrap()).unwrap();
+    let ssh = format!(r#"sh -c 'exec ssh $0 "$1 <{}"'"#, greeting.path().display());
+    run(script("--host alpha", "").env("PCDP_SSH", ssh))
+        .exits(1)
+        .says("alpha")
+        .says("not pcdp 9.9");
+    run(&mut script("--host alpha --agent-path /missing", ""))
+        .exits(1)
+        .says("alpha")
+        .says("/missing");
+}

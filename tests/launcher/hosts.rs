@@ -52,7 +52,8 @@ fn a_host_file_places_ranks_and_its_mistakes_are_named_by_line() {
 
 #[test]
 fn a_failed_login_is_quoted_and_no_rank_starts() {
-    let mut command = with_login("echo no entry >&2; exit 255", "--host localhost,u@a", "echo ran");
+    let mut command =
+        with_login("exec <&- >&-; echo no entry >&2; exit 255", "--host localhost,u@a", "echo ran");
     let outcome = run(&mut command).exits(1).says("cannot start the agent on u@a\n  no entry");
     assert_eq!(outcome.stdout, "");
     run(&mut pcdprun(["--ssh", "./no-ssh", "--host", "u@a", "true"]))

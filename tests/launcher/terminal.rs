@@ -1,21 +1,26 @@
 //! Jobs started from a shell with a terminal and job control.
 
-use std::fs::File;
 use std::io::Write;
 
-use nix::pty::openpty;
-use nix::unistd::ttyname;
+use nix::fcntl::{OFlag, open};
+use nix::pty::{PtyMaster, posix_openpt, ptsname_r, unlockpt};
+use nix::sys::stat::Mode;
 use pcdp_test_support::processes::assert_all_end;
 use pcdp_test_support::{Outcome, Running};
 
 /// Runs `script` with a terminal for its input, while `user` types on it.
-fn on_terminal(script: &str, user: impl FnOnce(&mut Running, &mut File)) -> Outcome {
-    let terminal = openpty(None, None).unwrap();
+fn on_terminal(script: &str, user: impl FnOnce(&mut Running, &mut PtyMaster)) -> Outcome {
+    // `openpty` would leak both ends into the children of other tests.
+    let flags = OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+    let mut keyboard = posix_openpt(flags).unwrap();
+    unlockpt(&keyboard).unwrap();
+    let path = ptsname_r(&keyboard).unwrap();
+    let _held_open = open(path.as_str(), flags, Mode::empty()).unwrap();
     let mut command = crate::shell(
         r#"exec setsid --ctty --wait bash -mc "exec 2>&3; $SCRIPT" 3>&2 <$TTY 2>$TTY"#,
     );
-    command.env("SCRIPT", script).env("TTY", ttyname(&terminal.slave).unwrap());
-    let (mut shell, mut keyboard) = (Running::start(&mut command), terminal.master.into());
+    command.env("SCRIPT", script).env("TTY", path);
+    let mut shell = Running::start(&mut command);
     user(&mut shell, &mut keyboard);
     shell.finish()
 }

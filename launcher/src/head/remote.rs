@@ -5,14 +5,16 @@ use std::env;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use mio::{Interest, Registry, Token};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
@@ -47,6 +49,8 @@ const SRUN_FLAGS: [&str; 8] = [
 /// How much of the end of a carrier's standard error a report quotes.
 const QUOTED_BYTES: usize = 2048;
 
+const LAST_WORDS: Duration = Duration::from_millis(300);
+
 /// An ssh or an srun.
 struct Carrier {
     child: Child,
@@ -60,6 +64,8 @@ pub struct Remotes {
     carriers: Vec<Carrier>,
     /// With each agent's number in the crew, and its share's in the plan.
     door: Option<Door<(usize, usize)>>,
+    /// Only the first failed login is reported, so only its reason is waited for.
+    has_waited: bool,
 }
 
 impl Remotes {
@@ -190,6 +196,9 @@ impl Remotes {
         else {
             return Shards::lost(&loss.host);
         };
+        if !loss.started && !loss.silent && !std::mem::replace(&mut self.has_waited, true) {
+            carrier.hear_out();
+        }
         let (host, limit) = (&loss.host, plan.options.link_timeout.as_secs_f64());
         let cause = match (loss.started, loss.silent) {
             (false, false) => format!("cannot start the agent on {host}"),
@@ -236,6 +245,19 @@ impl Carrier {
                 }
                 _ => self.child.stderr = None,
             }
+        }
+    }
+
+    /// Waits a moment for the end of its standard error, which ssh may deliver after the link's.
+    fn hear_out(&mut self) {
+        let deadline = Instant::now() + LAST_WORDS;
+        while let Some(pipe) = self.child.stderr.as_ref().filter(|_| Instant::now() < deadline) {
+            let left = PollTimeout::try_from(deadline - Instant::now());
+            let _ = poll(
+                &mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)],
+                left.expect("it is short"),
+            );
+            self.listen();
         }
     }
 

@@ -1,5 +1,5 @@
 //! The head's event loop. It looks after links, signals, input and output by itself, and leaves
-//! what ranks say and how they exit to its caller. It never blocks on anything but its poll.
+//! what ranks say and how they exit to its caller. No reader or host can hold it up.
 
 use std::collections::VecDeque;
 use std::io;

@@ -112,7 +112,9 @@ impl<'a> Shard<'a> {
             }
             (Order::Input(bytes), Some(run)) => run.inlet.supply(bytes, &mut self.head),
             (Order::Credit(stream, bytes), Some(run)) => {
-                run.outlets[run.outlet_of[&stream]].pump(bytes, &mut self.head);
+                if let Some(&outlet) = run.outlet_of.get(&stream) {
+                    run.outlets[outlet].pump(bytes, &mut self.head);
+                }
             }
             (Order::Signal(signal), Some(run)) => run.pass_on(signal.try_into()?),
             (Order::Stop { after, signal }, Some(run)) => {
