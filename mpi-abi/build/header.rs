@@ -1,6 +1,6 @@
 //! Writes `mpi.h`.
 
-use crate::table::{Definition, Param, Table, Type};
+use crate::table::{Definition, Function, Param, Table, Type};
 
 const OPENING: &str = r#"/* The MPI 5.0 standard ABI, as pcdp provides it. Generated from mpi.table. */
 #ifndef PCDP_MPI_H
@@ -11,6 +11,12 @@ const OPENING: &str = r#"/* The MPI 5.0 standard ABI, as pcdp provides it. Gener
 
 #ifdef __cplusplus
 extern "C" {
+#endif
+
+#ifdef __clang__
+#define PCDP_NO_JUMP __attribute__((__not_tail_called__))
+#else
+#define PCDP_NO_JUMP
 #endif
 
 typedef intptr_t MPI_Aint;
@@ -26,7 +32,21 @@ typedef struct {
 
 "#;
 
-const CLOSING: &str = "\n#ifdef __cplusplus\n}\n#endif\n#endif\n";
+const KEEP_LINES: &str = r#"
+/* Reports find a call's line by its return address, which is lost if the optimiser makes the call a
+ * jump. These bodies prevent that. They are only for inlining, so a program can still take the
+ * address of any function, or define it. */
+#if defined(__OPTIMIZE__) && defined(__GNUC__) && defined(__ELF__) && !defined(__clang__) \
+    && !defined(__INTEL_COMPILER) && !defined(__NVCOMPILER) && !defined(__CUDACC__)
+#define PCDP_KEEP_LINE(name, params, args) \
+    extern int PCDP_##name params __asm__(#name); \
+    extern __inline__ __attribute__((__gnu_inline__, __artificial__)) int name params { \
+        int pcdp_returned = PCDP_##name args; \
+        __asm__ __volatile__(""); \
+        return pcdp_returned; \
+    }"#;
+
+const CLOSING: &str = "#undef PCDP_KEEP_LINE\n#endif\n\n#ifdef __cplusplus\n}\n#endif\n#endif\n";
 
 pub fn write(table: &Table) -> String {
     let mut lines: Vec<String> = table.definitions.iter().map(definition).collect();
@@ -37,11 +57,23 @@ pub fn write(table: &Table) -> String {
             let result = function.result.as_ref().map_or("int".into(), c_type);
             for prefix in ["MPI", "PMPI"] {
                 let params = params(&function.params);
-                lines.push(format!("{result} {prefix}_{}({params});", function.name));
+                lines.push(format!("{result} {prefix}_{}({params}) PCDP_NO_JUMP;", function.name));
             }
         }
     }
+    lines.push(KEEP_LINES.into());
+    let supported = table.sections.iter().filter(|section| section.works);
+    let functions = supported.flat_map(|section| &section.functions);
+    let is_variadic = |it: &Function| it.params.iter().any(|param| param.name == "...");
+    lines.extend(functions.filter(|it| it.result.is_none() && !is_variadic(it)).map(keep_line));
     format!("{OPENING}{}\n{CLOSING}", lines.join("\n"))
+}
+
+fn keep_line(function: &Function) -> String {
+    let names = function.params.iter().map(|param| format!("pcdp_{}", param.name));
+    let params = params(&function.params).replace("/*", "pcdp_").replace("*/", "");
+    let arguments = names.collect::<Vec<_>>().join(", ");
+    format!("PCDP_KEEP_LINE(MPI_{}, ({params}), ({arguments}))", function.name)
 }
 
 fn definition(definition: &Definition) -> String {

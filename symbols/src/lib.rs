@@ -78,7 +78,11 @@ impl Module {
     }
 
     fn line(&self, offset: u64) -> Option<String> {
-        let location = self.0.find_location(call_address(offset)).ok()??;
+        let mut frames = self.0.find_frames(call_address(offset)).ok()?;
+        let mut locations = std::iter::from_fn(|| frames.next().ok()??.location);
+        // The innermost frame may be one of the functions that `mpi.h` has inlined.
+        let location =
+            locations.find(|at| !at.file.is_some_and(|file| file.ends_with("/mpi.h")))?;
         let file = Path::new(location.file?);
         let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
         let short = here.and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);

@@ -4,6 +4,9 @@ use std::cell::Cell;
 
 use crate::constants::*;
 
+/// A call that completes one operation must leave `MPI_ERROR` as it is.
+const UNCHANGED: i32 = -1;
+
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
 pub struct Status {
@@ -16,25 +19,26 @@ pub struct Status {
 }
 
 impl Status {
-    /// Of a null or inactive request, a send or a collective.
-    pub const EMPTY: Self = Self::new(MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    /// Of a send or a collective.
+    pub const BLANK: Self = Self::new(MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    /// Of a null or inactive request.
+    pub const EMPTY: Self = Self::BLANK.with_error(MPI_SUCCESS);
     /// Of a receive from `MPI_PROC_NULL`.
     pub const NOBODY: Self = Self::new(MPI_PROC_NULL, MPI_ANY_TAG, 0);
-    pub const CANCELLED: Self = Self { cancelled: 1, ..Self::EMPTY };
+    pub const CANCELLED: Self = Self { cancelled: 1, ..Self::BLANK };
 
     pub const fn new(source: i32, tag: i32, bytes: usize) -> Self {
-        Self { source, tag, error: MPI_SUCCESS, cancelled: 0, bytes: bytes as u64, unused: 0 }
+        Self { source, tag, error: UNCHANGED, cancelled: 0, bytes: bytes as u64, unused: 0 }
     }
 
-    pub fn failed(error: i32) -> Self {
-        Self { error, ..Self::EMPTY }
+    pub const fn with_error(self, error: i32) -> Self {
+        Self { error, ..self }
     }
 
-    /// Leaves `MPI_ERROR` as it is, as a call that completes one operation must.
     #[inline]
     pub fn write(self, to: Option<&Cell<Self>>) {
         if let Some(to) = to {
-            to.set(Self { error: to.get().error, ..self });
+            to.set(if self.error == UNCHANGED { self.with_error(to.get().error) } else { self });
         }
     }
 }

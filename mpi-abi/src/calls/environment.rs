@@ -103,6 +103,11 @@ pub fn get_processor_name(_: Call, name: Out<u8>, length: Out<i32>) -> Result<()
     length.set(name.set_text(host.as_encoded_bytes(), MPI_MAX_PROCESSOR_NAME)?)
 }
 
+/// A rank is bound to no part of its host, so there is nothing to list.
+pub fn get_hw_resource_info(_: Call, info: Out<InfoHandle>) -> Result<()> {
+    info.set(Info::default().register()?)
+}
+
 fn seconds(time: nix::Result<nix::sys::time::TimeSpec>) -> f64 {
     time.map_or(f64::NAN, |time| time.tv_sec() as f64 + time.tv_nsec() as f64 * 1e-9)
 }

@@ -173,7 +173,7 @@ pub fn type_create_struct(
     let members = members.all(count)?.into_iter().map(Datatype::definition);
     let members = members.collect::<Result<Vec<_>>>()?;
     let parts = (0..members.len()).map(|at| block(&members[at].shape, places[at], lengths[at]));
-    let shape = Shape::joined(parts.collect::<Result<_>>()?)?;
+    let shape = Shape::joined(parts.collect::<Result<_>>()?)?.padded();
     let draft = Draft::new(call, MPI_COMBINER_STRUCT, members);
     draft.counts(&[count]).counts(&lengths).addresses(&places).finish(shape, new)
 }

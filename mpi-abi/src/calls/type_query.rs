@@ -27,7 +27,7 @@ pub fn type_get_extent(
     lower: Number,
     extent: Number,
 ) -> Result<()> {
-    let bounds = Datatype::definition(datatype)?.shape.bounds();
+    let bounds = Datatype::definition(datatype)?.shape.bounds;
     lower.set(bounds.lower)?;
     extent.set(bounds.length())
 }

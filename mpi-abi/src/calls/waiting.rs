@@ -67,11 +67,14 @@ fn take_each<'a>(
         if statuses.optional().is_some() { statuses.cells(requests.len() as i64)? } else { &[] };
     let mut first_error = None;
     for (at, request) in requests.enumerate() {
-        let status = manner.take(call, request).unwrap_or_else(|error| {
-            let status = Status::failed(error.code());
-            first_error.get_or_insert(error);
-            status
-        });
+        let status = match manner.take(call, request) {
+            Ok(status) => status.with_error(MPI_SUCCESS),
+            Err(error) => {
+                let status = Status::BLANK.with_error(error.code());
+                first_error.get_or_insert(error);
+                status
+            }
+        };
         if let Some(place) = statuses.get(at) {
             place.set(status);
         }

@@ -177,5 +177,6 @@ fn predefined_shape(handle: DatatypeHandle) -> Option<Shape> {
     };
     let (value, index) = (Basic::get(value)?, Basic::get(index)?);
     let offset = value.size().next_multiple_of(index.kind.align());
-    Shape::joined(vec![Shape::of(value), Shape::of(index).array(offset as i64, 1).ok()?]).ok()
+    let parts = vec![Shape::of(value), Shape::of(index).array(offset as i64, 1).ok()?];
+    Some(Shape::joined(parts).ok()?.padded())
 }

@@ -12,8 +12,10 @@ pub struct Shape {
     pub size: usize,
     /// Where its first byte is and where its last ends.
     pub span: Bounds,
-    /// The bounds that `MPI_Type_create_resized` gave it or its parts, which override the span.
-    markers: Option<Bounds>,
+    /// What it takes up as an item of an array.
+    pub bounds: Bounds,
+    /// Whether `MPI_Type_create_resized` set those bounds, so that they override other parts'.
+    marked: bool,
     align: usize,
     pub layout: Layout,
     pub signature: Signature,
@@ -63,23 +65,25 @@ impl Shape {
         Self {
             size,
             span: Bounds { lower: 0, upper: size as i64 },
-            markers: None,
+            bounds: Bounds { lower: 0, upper: size as i64 },
+            marked: false,
             align: basic.kind.align(),
             layout: Layout::run(size),
             signature: Signature::of(basic),
         }
     }
 
-    /// Without markers, the extent is padded as a C struct is.
-    pub fn bounds(&self) -> Bounds {
-        self.markers.unwrap_or_else(|| {
-            let extent = (self.span.length() as usize).next_multiple_of(self.align);
-            Bounds { upper: self.span.lower + extent as i64, ..self.span }
-        })
+    /// Pads its extent as a C struct's is.
+    pub fn padded(mut self) -> Self {
+        if !self.marked {
+            let extent = (self.extent() as usize).next_multiple_of(self.align);
+            self.bounds.upper = self.bounds.lower + extent as i64;
+        }
+        self
     }
 
     pub fn extent(&self) -> i64 {
-        self.bounds().length()
+        self.bounds.length()
     }
 
     /// `count` copies, `stride` bytes apart, the first at `offset`.
@@ -90,8 +94,13 @@ impl Shape {
         let last = narrow(offset as i128 + (count as i128 - 1) * stride as i128)?;
         Ok(Self {
             size: scale(count as i64, self.size as i64)? as usize,
-            span: if self.size == 0 { Bounds::default() } else { self.span.swept(offset, last)? },
-            markers: self.markers.map(|markers| markers.swept(offset, last)).transpose()?,
+            span: if self.size > 0 { self.span.swept(offset, last)? } else { self.span },
+            bounds: if self.size > 0 || self.marked {
+                self.bounds.swept(offset, last)?
+            } else {
+                self.bounds
+            },
+            marked: self.marked,
             align: self.align,
             layout: self.layout.repeated(count, stride).shifted(offset),
             signature: self.signature.repeated(count),
@@ -105,10 +114,13 @@ impl Shape {
 
     pub fn joined(parts: Vec<Self>) -> Result<Self> {
         let filled = || parts.iter().filter(|part| part.size > 0);
+        let marked = parts.iter().any(|part| part.marked);
+        let bounding = parts.iter().filter(|part| if marked { part.marked } else { part.size > 0 });
         Ok(Self {
             size: narrow(parts.iter().map(|part| part.size as i128).sum())? as usize,
             span: filled().map(|part| part.span).reduce(Bounds::union).unwrap_or_default(),
-            markers: parts.iter().filter_map(|part| part.markers).reduce(Bounds::union),
+            bounds: bounding.map(|part| part.bounds).reduce(Bounds::union).unwrap_or_default(),
+            marked,
             align: filled().map(|part| part.align).max().unwrap_or(1),
             signature: Signature::joined(filled().map(|part| part.signature.clone())),
             layout: Layout::list(parts.into_iter().map(|part| part.layout)),
@@ -117,6 +129,6 @@ impl Shape {
 
     pub fn resized(self, lower: i64, extent: i64) -> Result<Self> {
         let upper = narrow(lower as i128 + extent as i128)?;
-        Ok(Self { markers: Some(Bounds { lower: narrow(lower.into())?, upper }), ..self })
+        Ok(Self { bounds: Bounds { lower: narrow(lower.into())?, upper }, marked: true, ..self })
     }
 }

@@ -43,7 +43,7 @@ impl Applied {
     fn room(&self, count: usize) -> Result<Room> {
         let shape = self.item.shape.array(0, count)?;
         // The function may copy whole structs, padding and all.
-        let (span, bounds) = (shape.span, shape.bounds());
+        let (span, bounds) = (shape.span, shape.bounds);
         let (lower, upper) = (span.lower.min(bounds.lower), span.upper.max(bounds.upper));
         let mut memory = vec![0_u8; (upper - lower) as usize + ALIGN];
         let base = (memory.as_mut_ptr() as i64 - lower + ALIGN as i64 - 1) & -(ALIGN as i64);

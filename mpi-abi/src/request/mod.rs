@@ -96,7 +96,7 @@ impl Kind {
         match self {
             Self::Receive => status_of(status),
             Self::Cancelled => Status::CANCELLED,
-            _ => Status::EMPTY,
+            _ => Status::BLANK,
         }
     }
 }

@@ -29,7 +29,7 @@ fn names(text: &str) -> BTreeSet<&str> {
 }
 
 fn prototypes() -> impl Iterator<Item = &'static str> {
-    HEADER.lines().filter(|line| line.ends_with(");") && !line.starts_with("typedef"))
+    HEADER.lines().filter(|line| line.ends_with(" PCDP_NO_JUMP;"))
 }
 
 /// Compiles `program`, which includes `header`, and returns what it prints.
@@ -74,7 +74,7 @@ fn functions_and_types_are_those_of_mpich() {
     let is_type =
         |line: &&str| line.starts_with("typedef") && line.ends_with(';') && !line.contains('{');
     let again: Vec<_> = HEADER.lines().filter(is_type).chain(prototypes()).collect();
-    output(&reference, &(again.join("\n") + "\nint main(void) {}\n"));
+    output(&reference, &(again.join("\n").replace(" PCDP_NO_JUMP", "") + "\nint main(void) {}\n"));
 
     let theirs = fs::read_to_string(reference).unwrap();
     let (ours, theirs) = (names(HEADER), names(&theirs));

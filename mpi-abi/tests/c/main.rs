@@ -27,7 +27,9 @@ fn program(name: &'static str) -> PathBuf {
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
         // Another test process may be running the program.
         let draft = path.with_extension(std::process::id().to_string());
-        let flags = ["-g", "-Wall", "-Werror", "-pthread", "-o"];
+        // Optimising must neither move a fault's line nor get round a profiling layer.
+        let optimisation = if ["faults", "threads"].contains(&name) { "-O2" } else { "-O0" };
+        let flags = [optimisation, "-g", "-Wall", "-Werror", "-pthread", "-o"];
         run(mpicc().arg(source(name)).args(flags).arg(&draft)).success();
         std::fs::rename(draft, &path).unwrap();
         path

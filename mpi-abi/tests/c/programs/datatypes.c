@@ -81,6 +81,15 @@ static void structs_are_padded_and_may_hold_addresses(void) {
     MPI_Type_free(&relative), MPI_Type_free(&absolute);
 }
 
+static void only_a_struct_is_padded(void) {
+    MPI_Datatype tight;
+    MPI_Aint lower, extent;
+    MPI_Type_create_hvector(2, 1, 9, MPI_DOUBLE, &tight);
+    MPI_Type_get_extent(tight, &lower, &extent);
+    CHECK(extent == 17);
+    MPI_Type_free(&tight);
+}
+
 static void a_short_message_fills_the_start_of_a_struct(void) {
     struct { char kind; double x; } out = {'z', 8};
     struct particle in = {0, {0, -1}, -1};
@@ -173,4 +182,5 @@ static void a_huge_type_takes_no_memory(void) {
 SCENARIOS(MPI_THREAD_SINGLE, S(each_constructor_picks_its_items), S(parts_of_arrays_follow_their_order),
           S(structs_are_padded_and_may_hold_addresses), S(a_short_message_fills_the_start_of_a_struct),
           S(equal_signatures_match_however_they_were_built), S(packed_data_matches_any_type),
-          S(external32_is_big_endian), S(a_type_tells_how_it_was_made), S(a_huge_type_takes_no_memory))
+          S(only_a_struct_is_padded), S(external32_is_big_endian),
+          S(a_type_tells_how_it_was_made), S(a_huge_type_takes_no_memory))

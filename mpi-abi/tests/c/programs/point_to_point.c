@@ -57,7 +57,9 @@ static void persistent_requests_start_again(void) {
     MPI_Status status;
     MPI_Recv_init(&in, 1, MPI_INT, left, 0, WORLD, &requests[0]);
     MPI_Send_init(&out, 1, MPI_INT, right, 0, WORLD, &requests[1]);
+    status.MPI_ERROR = 5;
     MPI_Wait(&requests[0], &status);
+    CHECK(status.MPI_ERROR == MPI_SUCCESS);
     CHECK(status.MPI_SOURCE == MPI_ANY_SOURCE && count_of(&status, MPI_INT) == 0);
     for (out = 0; out < 5; out++) {
         MPI_Startall(2, requests);
@@ -74,7 +76,9 @@ static void exchanges_go_round_a_ring(void) {
     MPI_Sendrecv_c(values, 2, MPI_INT, right, 4, got, 3, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
     CHECK_INTS(got, left, -left, 7);
     CHECK(status.MPI_SOURCE == left && status.MPI_TAG == 4 && count_of(&status, MPI_INT) == 2);
+    status.MPI_ERROR = 5;
     MPI_Sendrecv_replace(values, 2, MPI_INT, right, 5, left, 5, WORLD, &status);
+    CHECK(status.MPI_ERROR == 5);
     CHECK_INTS(values, left, -left);
     MPI_Isendrecv_replace(values, 2, MPI_INT, left, 6, right, 6, WORLD, &request);
     MPI_Wait(&request, &status);
