@@ -1,6 +1,6 @@
 //! The cases. Each runs some iterations, and returns how many operations that was.
 
-use pcdp::{Comm, Error, Result, Sum, bytemuck};
+use pcdp::{Comm, Error, Result, SharedVec, Sum, bytemuck};
 
 const WINDOW: usize = 64;
 
@@ -19,6 +19,7 @@ pub const CASES: &[Case] = &[
     case("pingpong", pingpong::<false>),
     case("pingpong_sync", pingpong::<true>),
     Case { name: "stream", run: stream, buffers: Some(WINDOW) },
+    case("handover", handover),
     case("ring", ring),
     case("barrier", barrier),
     case("bcast", bcast),
@@ -38,6 +39,7 @@ pub struct Bench {
     outgoing: Vec<f64>,
     incoming: Vec<f64>,
     bytes: usize,
+    shared: Option<SharedVec<u8>>,
 }
 
 impl Bench {
@@ -48,7 +50,14 @@ impl Bench {
             std::hint::black_box(&mut buffer).fill(0.0);
             buffer
         };
-        Self { world: world.clone(), size, outgoing: buffer(), incoming: buffer(), bytes }
+        Self {
+            world: world.clone(),
+            size,
+            outgoing: buffer(),
+            incoming: buffer(),
+            bytes,
+            shared: None,
+        }
     }
 
     fn parts(&mut self) -> (&Comm, &mut [u8], &mut [u8]) {
@@ -107,6 +116,30 @@ fn echo<const SYNC: bool>(
 fn pingpong<const SYNC: bool>(bench: &mut Bench, iterations: usize) -> Result<usize> {
     let (world, buffer, _) = bench.parts();
     echo::<SYNC>(world, iterations, 0, buffer)
+}
+
+/// As `pingpong`, with one buffer that changes hands.
+fn handover(bench: &mut Bench, iterations: usize) -> Result<usize> {
+    let world = &bench.world;
+    let Some((peer, leads)) = partner(world) else { return Ok(2 * iterations) };
+    if leads {
+        let mut buffer = bench.shared.take().map_or_else(|| world.shared_vec(bench.size), Ok)?;
+        for _ in 0..iterations {
+            touch(&mut buffer);
+            let sent = buffer[bench.size - 1];
+            world.hand_over(buffer, peer, 4)?;
+            (buffer, _) = world.take_over(peer, 4)?;
+            require(world, buffer[bench.size - 1] == sent.wrapping_add(1), "handover")?;
+        }
+        bench.shared = Some(buffer);
+    } else {
+        for _ in 0..iterations {
+            let (mut buffer, _) = world.take_over(peer, 4)?;
+            touch(&mut buffer);
+            world.hand_over(buffer, peer, 4)?;
+        }
+    }
+    Ok(2 * iterations)
 }
 
 fn stream(bench: &mut Bench, iterations: usize) -> Result<usize> {

@@ -61,6 +61,7 @@ impl Plan {
             strict: options.strict,
             buffered: !options.strict,
             buffer_bytes: options.buffer_limit.unwrap_or(DEFAULT_BUFFER_BYTES),
+            shared_bytes: options.shared_limit,
             hosts,
             ..Settings::on_one_host(0)
         };

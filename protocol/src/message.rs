@@ -42,6 +42,8 @@ pub struct Settings {
     pub buffered: bool,
     /// The most bytes of unmatched messages that a rank holds.
     pub buffer_bytes: usize,
+    /// The most bytes of buffers for hand-over on a host; `None` for half its memory.
+    pub shared_bytes: Option<usize>,
     /// Whether every [`Choice`](crate::Choice) is left to the launcher, to explore or replay.
     pub steered: bool,
 }
@@ -57,6 +59,7 @@ impl Settings {
             strict: false,
             buffered: true,
             buffer_bytes: DEFAULT_BUFFER_BYTES,
+            shared_bytes: None,
             steered: false,
         }
     }

@@ -29,6 +29,9 @@ pub enum Error {
     /// A message holds another type than the buffer. It is gone, and the buffer is unchanged.
     #[error("{0}")]
     WrongType(Box<Fault>),
+    /// There is no memory for a message, or no shared memory for a buffer.
+    #[error("{0}")]
+    OutOfMemory(Box<Fault>),
     /// An object could not be encoded or decoded.
     #[error("{0}")]
     Object(Box<Fault>),

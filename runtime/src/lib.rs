@@ -22,6 +22,7 @@ mod engine;
 mod error;
 mod frame;
 mod group;
+mod heap;
 mod kernel;
 mod members;
 mod memory;

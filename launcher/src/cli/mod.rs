@@ -116,6 +116,9 @@ pub struct JobOptions {
     /// The most bytes of unmatched messages that a rank holds, such as 64M [default: 256M]
     #[arg(long, help_heading = "Network", value_name = "BYTES", value_parser = values::bytes)]
     pub buffer_limit: Option<usize>,
+    /// The most bytes of buffers for hand-over on a host [default: half its memory]
+    #[arg(long, help_heading = "Network", value_name = "BYTES", value_parser = values::bytes)]
+    pub shared_limit: Option<usize>,
     /// The network interface for messages between hosts [default: any that works]
     #[arg(long, help_heading = "Network", value_name = "NAME")]
     pub iface: Option<String>,

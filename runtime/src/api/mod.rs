@@ -7,6 +7,7 @@ mod comm;
 #[cfg(feature = "num-complex")]
 mod complex;
 mod element;
+mod handover;
 mod matched;
 mod objects;
 mod operators;
@@ -21,6 +22,7 @@ pub use arrays::{Exchange, Grid, Halo, NpyElement, Strided, StridedMut, View};
 pub use collectives::{Parts, Timer, Timing};
 pub use comm::{Comm, init, init_with};
 pub use element::{Buffer, Data, Element, Item};
+pub use handover::SharedVec;
 pub use matched::Message;
 #[cfg(test)]
 pub(crate) use operators::Closure;

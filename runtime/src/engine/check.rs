@@ -5,7 +5,7 @@ use super::describe::{Round, collective_in_words};
 use super::label::{Label, digest};
 use super::operation::{OpId, Work};
 use super::receive::Landing;
-use super::wire::{Stamp, is_collective};
+use super::wire::{Kind, Stamp, is_collective};
 use crate::error::{Error, Fault};
 use crate::frame::Header;
 use crate::memory::Storage;
@@ -64,7 +64,7 @@ impl Engine {
         let (room, item) = match &mut incoming.landing {
             Landing::Buffer(buffer, item) => (Some(buffer.get().len()), *item),
             Landing::Fold(fold) => (Some(fold.output.get().len()), 1),
-            Landing::Allocate(item) => (None, item.size()),
+            Landing::Allocate(item) | Landing::Adopt(item) => (None, item.size()),
             Landing::Discard => (None, 1),
         };
         match room {
@@ -74,7 +74,10 @@ impl Engine {
             _ if !bytes.is_multiple_of(item) => return Err(Objection::Ragged(item)),
             _ => {}
         }
-        if let Landing::Allocate(item) = incoming.landing {
+        let is_block = header.kind() == Some(Kind::Handed);
+        if let (Landing::Allocate(item), _) | (Landing::Adopt(item), false) =
+            (&incoming.landing, is_block)
+        {
             operation.storage = Storage::with_room(bytes, item.align()).ok_or(Objection::Memory)?;
         }
         Ok(())
@@ -114,7 +117,7 @@ impl Engine {
                 "expected items of {}, but {sent}",
                 own.contents(item)
             ))),
-            Objection::Memory => Error::Truncated(fault(format!("out of memory: {sent}"))),
+            Objection::Memory => Error::OutOfMemory(fault(format!("out of memory: {sent}"))),
         }
     }
 

@@ -6,6 +6,7 @@
 mod check;
 mod describe;
 mod gate;
+mod handover;
 mod inlet;
 mod key;
 mod label;
@@ -17,6 +18,8 @@ mod receive;
 mod send;
 mod unexpected;
 mod wire;
+
+use std::sync::Arc;
 
 pub use check::TypesMatch;
 pub use describe::{FEW, Name, Round};
@@ -40,6 +43,7 @@ use self::unexpected::Unexpected;
 use self::wire::Kind;
 use crate::error::Error;
 use crate::frame::{Header, Peer};
+use crate::heap::Heap;
 use crate::memory::Storage;
 
 /// The largest message that goes before its receive is known. Above it, asking first costs under
@@ -73,6 +77,8 @@ pub struct Engine {
     pub faults: Vec<String>,
     /// The rule for types whose names differ.
     pub types_match: Option<TypesMatch>,
+    /// Where blocks that are handed over lie.
+    pub heap: Option<Arc<Heap>>,
 }
 
 impl Engine {
@@ -94,6 +100,7 @@ impl Engine {
             records: Records::default(),
             faults: Vec::new(),
             types_match: None,
+            heap: None,
         }
     }
 
@@ -128,6 +135,7 @@ impl Engine {
                 }
             }
             Some(Kind::Go | Kind::Matched) => self.answered(from, header.token),
+            Some(Kind::Handed) => self.handed(from, header),
             Some(Kind::Credit) => link.credit = link.credit.saturating_add(header.bytes as usize),
             Some(Kind::Label) => {
                 link.partial_label.extend_from_slice(payload);

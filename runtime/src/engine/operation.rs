@@ -12,6 +12,7 @@ use super::send::Outgoing;
 use super::wire::Stamp;
 use crate::error::Error;
 use crate::frame::Peer;
+use crate::heap::Block;
 use crate::memory::Storage;
 
 /// The number of an operation. It may be used again once the operation is taken or abandoned.
@@ -57,6 +58,8 @@ pub struct Operation {
     pub work: Work,
     /// Memory that the operation owns.
     pub storage: Storage,
+    /// Shared memory that it has been handed.
+    pub block: Option<Block>,
     /// Why it failed.
     pub failure: Option<Box<Error>>,
     /// Whether the program may go on, and has its buffer back.
@@ -74,7 +77,7 @@ pub struct Operation {
 impl Operation {
     #[inline(never)]
     fn release_memory(&mut self) {
-        (self.storage, self.failure) = Default::default();
+        (self.storage, self.block, self.failure) = Default::default();
     }
 }
 
@@ -168,7 +171,10 @@ impl Operations {
     fn discard(&mut self, id: OpId) {
         let operation = &mut self[id];
         operation.abandoned = true;
-        if operation.storage.has_memory() || operation.failure.is_some() {
+        if operation.storage.has_memory()
+            || operation.block.is_some()
+            || operation.failure.is_some()
+        {
             operation.release_memory();
         }
         self.free.push(id);

@@ -21,6 +21,8 @@ pub enum Landing {
     Buffer(Writable, usize),
     /// Collects it in the operation's storage, as items of this layout.
     Allocate(Layout),
+    /// The same, unless it is a block that was handed over, which the operation then keeps.
+    Adopt(Layout),
     /// Combines it with other data as it arrives, which saves a pass over memory.
     Fold(Fold),
     /// Drops it.
@@ -108,7 +110,11 @@ impl Engine {
     /// Gives an unexpected message to a receive.
     #[inline(never)]
     pub(super) fn claim(&mut self, id: OpId, arrival: ArrivalId) {
-        let Arrival { from, header, payload, whole, asked, .. } = self.unexpected.remove(arrival);
+        let Arrival { from, header, payload, whole, asked, block, .. } =
+            self.unexpected.remove(arrival);
+        if header.kind() == Some(Kind::Handed) {
+            return self.land_block(id, from, &header, block);
+        }
         self.pair(id, from, &header, asked);
         if !payload.is_empty() || whole {
             self.fill(id, &payload);
@@ -126,7 +132,7 @@ impl Engine {
 
     /// Binds a receive to a message, and answers the sender unless it has been `asked` already.
     #[inline(always)]
-    fn pair(&mut self, id: OpId, from: Peer, header: &Header, asked: bool) {
+    pub(super) fn pair(&mut self, id: OpId, from: Peer, header: &Header, asked: bool) {
         let window = self.links.window;
         let link = self.links.to(from);
         let operation = &mut self.operations[id];
@@ -143,6 +149,9 @@ impl Engine {
         let plainly_fits = match &mut incoming.landing {
             Landing::Buffer(buffer, _) => buffer.get().len() == bytes,
             Landing::Fold(fold) => fold.output.get().len() == bytes,
+            Landing::Adopt(item) => {
+                header.kind() == Some(Kind::Handed) && bytes.is_multiple_of(item.size())
+            }
             Landing::Allocate(_) | Landing::Discard => false,
         };
         let plain = agrees && plainly_fits && operation.stamp.0 == header.stamp;
@@ -176,7 +185,7 @@ impl Engine {
             Landing::Buffer(buffer, _) => {
                 memory::copy(&mut buffer.get()[*filled..][..payload.len()], payload);
             }
-            Landing::Allocate(_) => operation.storage.append(payload),
+            Landing::Allocate(_) | Landing::Adopt(_) => operation.storage.append(payload),
             Landing::Fold(fold) => fold.apply(*filled, payload),
             Landing::Discard => {}
         }
@@ -235,7 +244,9 @@ impl Engine {
     pub fn take_storage(&mut self, id: OpId) -> Option<Storage> {
         let operation = &mut self.operations[id];
         let collects = match &operation.work {
-            Work::Receive(incoming) => matches!(incoming.landing, Landing::Allocate(_)),
+            Work::Receive(incoming) => {
+                matches!(incoming.landing, Landing::Allocate(_) | Landing::Adopt(_))
+            }
             Work::Task => true,
             Work::Send(_) => false,
         };

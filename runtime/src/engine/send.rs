@@ -100,7 +100,7 @@ impl Engine {
 
     /// Queues the labels that `to` lacks, and sends what is queued for it.
     #[inline(never)]
-    fn make_way(&mut self, sink: &mut impl Sink, to: Peer, label: LabelId) {
+    pub(super) fn make_way(&mut self, sink: &mut impl Sink, to: Peer, label: LabelId) {
         let link = self.links.for_output(to);
         while link.announced <= label {
             link.ordered.push_back(Queued::Label(link.announced, 0));

@@ -14,16 +14,20 @@ use super::operation::Envelope;
 use super::queue::Queue;
 use super::wire::Kind;
 use crate::frame::{Header, Peer};
+use crate::heap::Block;
 
 /// The number of an unexpected message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ArrivalId(u32);
 
 /// An unexpected message.
+#[derive(Default)]
 pub struct Arrival {
     pub(super) from: Peer,
     pub(super) header: Header,
     pub(super) payload: Vec<u8>,
+    /// Its payload instead, if it was handed over.
+    pub(super) block: Option<Block>,
     /// Whether its last frame has come.
     pub(super) whole: bool,
     /// Whether its held payload is on its way.
@@ -102,6 +106,23 @@ impl Unexpected {
         self.arrivals.len()
     }
 
+    #[inline(always)]
+    fn insert(&mut self, from: Peer, header: Header) -> ArrivalId {
+        self.serial += 1;
+        let arrival = Arrival { from, header, serial: self.serial, ..Arrival::default() };
+        let key = arrival.key();
+        let id = self.arrivals.insert(arrival) as u32;
+        self.queue.push(key, id);
+        ArrivalId(id)
+    }
+
+    /// Keeps a block that was handed over. The heap's limit bounds these, so they are not counted.
+    pub(super) fn keep_block(&mut self, from: Peer, header: Header, block: Option<Block>) {
+        let id = self.insert(from, header);
+        let arrival = &mut self.arrivals[id.0 as usize];
+        (arrival.block, arrival.whole) = (block, true);
+    }
+
     pub(super) fn remove(&mut self, id: ArrivalId) -> Arrival {
         let arrival = self.arrivals.remove(id.0 as usize);
         if arrival.is_counted() {
@@ -159,20 +180,7 @@ impl Engine {
     #[inline(always)]
     fn enqueue(&mut self, from: Peer, header: &Header, first: &[u8]) {
         let unexpected = &mut self.unexpected;
-        unexpected.serial += 1;
-        let (serial, payload) = (unexpected.serial, Vec::new());
-        let arrival = Arrival {
-            from,
-            header: *header,
-            payload,
-            whole: false,
-            asked: false,
-            shown: false,
-            serial,
-        };
-        let key = arrival.key();
-        let id = ArrivalId(unexpected.arrivals.insert(arrival) as u32);
-        unexpected.queue.push(key, id.0);
+        let id = unexpected.insert(from, header.copied());
         if header.is_eager() {
             unexpected.bytes = unexpected.bytes.saturating_add(header.cost());
             if unexpected.append(id, first) {
@@ -184,7 +192,7 @@ impl Engine {
             if self.unexpected.has_room_for(id) {
                 self.ask_for(id);
             } else {
-                self.unexpected.waiting.insert(serial, id);
+                self.unexpected.waiting.insert(self.unexpected.serial, id);
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::label::LabelId;
 use crate::frame::Header;
 
-/// The kinds of frame. The first four start a message, and are matched in the order sent.
+/// The kinds of frame. Those that start a message are matched in the order sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Kind {
@@ -25,6 +25,8 @@ pub enum Kind {
     Credit,
     /// Part of the meaning of the sender's next label, which takes `bytes` in all.
     Label,
+    /// A whole message, which is the block of shared memory that the stamp names.
+    Handed,
 }
 
 const KIND_BITS: u32 = 4;
@@ -58,6 +60,7 @@ impl Header {
             6 => Matched,
             7 => Credit,
             8 => Label,
+            9 => Handed,
             _ => return None,
         })
     }

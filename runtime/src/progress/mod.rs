@@ -34,8 +34,9 @@ use crate::call::Call;
 use crate::engine::{Engine, Key};
 use crate::error::{Error, Fault, Result};
 use crate::frame::Peer;
+use crate::heap::Heap;
 use crate::os::fence::Fences;
-use crate::os::mapping::new_memory;
+use crate::os::mapping::{host_memory, new_memory};
 use crate::transport::Transport;
 use crate::transport::shm::{Door, News, Shared, Shm};
 use crate::transport::socket::{Contacts, Sockets};
@@ -85,6 +86,8 @@ pub struct Rank {
     pub overseer: Arc<dyn Overseer>,
     /// How many ranks its host has.
     pub on_host: usize,
+    /// Its host's buffers for hand-over.
+    pub heap: Arc<Heap>,
     /// How it fences.
     pub fences: Fences,
     door: Shared<Door>,
@@ -176,6 +179,11 @@ impl Rank {
         let needs_sockets = neighbours.len() < settings.hosts.len();
         let shm = Shm::open(memory.as_fd(), me, neighbours, fences, crowded)?;
 
+        let limit = settings.shared_bytes.map_or_else(|| host_memory().map(|all| all / 2), Ok)?;
+        let heap = Arc::new(Heap::new(memory, shm.bytes(), limit));
+        let mut engine = Engine::new(me, &settings);
+        engine.heap = Some(heap.clone());
+
         let (mut sockets, mut contacts) = (None, None);
         if needs_sockets {
             let switchboard = Switchboard { overseer: overseer.clone(), door: shm.door() };
@@ -185,7 +193,7 @@ impl Rank {
         }
         let door = shm.door();
         let state = State {
-            engine: Engine::new(me, &settings),
+            engine,
             transport: Transport { shm, sockets, gather: false },
             tasks: Tasks::default(),
             waiters: Slab::new(),
@@ -208,6 +216,7 @@ impl Rank {
             helper: Helper::default(),
             this: this.clone(),
             on_host: ranks_on_host,
+            heap,
             me,
             settings,
             threading,

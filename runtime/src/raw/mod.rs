@@ -7,6 +7,7 @@ mod arguments;
 mod collective;
 mod collectives;
 mod communicators;
+mod handover;
 mod point_to_point;
 mod request;
 mod tether;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use collective::Collective;
 pub(crate) use collectives::Terms;
+pub(crate) use handover::Parcel;
 pub use point_to_point::{Inbound, Matched, Outbound};
 pub use request::Request;
 pub(crate) use varying::{Growing, Tally};

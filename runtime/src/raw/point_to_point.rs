@@ -54,23 +54,29 @@ impl Raw<'_> {
         data: &[u8],
         to: Outbound,
     ) -> Result<Option<OpId>> {
-        let Some(dest) = to.dest else { return Ok(None) };
-        let address = Address {
-            to: self.group.peer(&self.call, "destination", dest)?,
-            label: state.engine.labels.id(&self.call, to.element, &Purpose::NONE),
-            context: self.group.context,
-            tag: to.tag,
-            stamp: Stamp::default(),
-        };
+        let Some(address) = self.address(state, to)? else { return Ok(None) };
         // SAFETY: the caller's promise.
         Ok(state
             .engine
             .send(&mut state.transport, address, to.mode, unsafe { Readable::new(data) }))
     }
 
+    /// `None` if the destination is nobody.
+    #[inline(always)]
+    pub(super) fn address(&self, state: &mut State, to: Outbound) -> Result<Option<Address>> {
+        let Some(dest) = to.dest else { return Ok(None) };
+        Ok(Some(Address {
+            to: self.group.peer(&self.call, "destination", dest)?,
+            label: state.engine.labels.id(&self.call, to.element, &Purpose::NONE),
+            context: self.group.context,
+            tag: to.tag,
+            stamp: Stamp::default(),
+        }))
+    }
+
     /// `None` if the source is nobody.
     #[inline(always)]
-    fn key(&self, source: Source, tag: Option<u32>) -> Result<Option<Key>> {
+    pub(super) fn key(&self, source: Source, tag: Option<u32>) -> Result<Option<Key>> {
         let peer = match source {
             Source::Rank(rank) => Some(self.group.peer(&self.call, "source", rank)?),
             Source::Any => None,
@@ -80,7 +86,13 @@ impl Raw<'_> {
     }
 
     #[inline(always)]
-    fn post(&self, state: &mut State, key: Key, from: &Inbound, landing: Landing) -> OpId {
+    pub(super) fn post(
+        &self,
+        state: &mut State,
+        key: Key,
+        from: &Inbound,
+        landing: Landing,
+    ) -> OpId {
         let label = state.engine.labels.id(&self.call, from.element, &Purpose::NONE);
         let id = state.engine.receive(label, key, Stamp::default(), landing);
         state.flush();
@@ -89,7 +101,7 @@ impl Raw<'_> {
 
     /// Waits for an operation. However that goes, its loan is over afterwards.
     #[inline(always)]
-    fn complete(&self, state: &mut Entered<'_>, id: OpId) -> Result<Status> {
+    pub(super) fn complete(&self, state: &mut Entered<'_>, id: OpId) -> Result<Status> {
         if let Err(error) = state.await_one(&self.call, id) {
             state.engine.recall(id);
             return Err(error);

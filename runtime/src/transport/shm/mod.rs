@@ -68,6 +68,11 @@ impl Shm {
         })
     }
 
+    /// How much of the memory it takes, from the start.
+    pub fn bytes(&self) -> usize {
+        self.segment.bytes()
+    }
+
     /// This rank's door.
     pub fn door(&self) -> Shared<Door> {
         self.segment.door(self.place)

@@ -68,7 +68,7 @@ impl Segment {
         let per_rank = size_of::<Door>() + Self::caller_bytes(ranks);
         let boards_at = (ranks * per_rank).next_multiple_of(PAGE_BYTES);
         let rings_at = boards_at + BOARDS * Board::bytes(ranks);
-        let mapping = Arc::new(Mapping::new(file, rings_at + ranks * ranks * shape.bytes())?);
+        let mapping = Arc::new(Mapping::new(file, 0, rings_at + ranks * ranks * shape.bytes())?);
         Ok(Self { mapping, ranks, shape, boards_at, rings_at })
     }
 
@@ -78,6 +78,11 @@ impl Segment {
 
     fn shared<T: ?Sized>(&self, value: NonNull<T>) -> Shared<T> {
         Shared { value, _mapping: self.mapping.clone() }
+    }
+
+    /// How much of the file it takes.
+    pub fn bytes(&self) -> usize {
+        self.mapping.bytes()
     }
 
     /// A rank's door.

@@ -1,0 +1,90 @@
+//! Messages that are a block of shared memory. Only the block's name travels, as the header's stamp.
+#![allow(unsafe_code)]
+
+use super::Engine;
+use super::key::Key;
+use super::link::LATEST;
+use super::operation::{OpId, Work};
+use super::receive::{Incoming, Landing};
+use super::send::Address;
+use super::wire::Kind;
+use crate::error::{Error, Fault};
+use crate::frame::{Header, Peer, Sink};
+use crate::heap::Block;
+
+impl Engine {
+    /// Whether a hand-over may return before its receive starts, as it must to cost no copy.
+    pub fn hands_over(&self) -> bool {
+        self.buffers && !self.steered
+    }
+
+    /// Gives the first `bytes` of a block to a neighbour. The send is over at once.
+    pub fn hand_over(
+        &mut self,
+        sink: &mut impl Sink,
+        address: Address,
+        block: Block,
+        bytes: usize,
+    ) {
+        let Address { label, context, to, tag, .. } = address;
+        if self.links.to(to).gone {
+            return;
+        } else if label >= self.links.to(to).announced {
+            self.make_way(sink, to, label);
+        }
+        let (kind_and_label, bytes) = (Kind::Handed.with(label), bytes as u64);
+        let header =
+            Header { kind_and_label, tag, context, bytes, stamp: block.give_up(), token: 0 };
+        let link = self.links.to(to);
+        if link.ordered.is_empty() && sink.put(to, &header, &[]).is_some() {
+            link.frames_sent += 1;
+        } else {
+            self.links.queue_control(to, header.copied());
+        }
+        let link = self.links.to(to);
+        link.latest[link.messages_sent as usize % LATEST] = header.copied();
+        link.messages_sent += 1;
+    }
+
+    /// Handles a block's arrival. If it cannot be mapped, its receive will fail.
+    pub(super) fn handed(&mut self, from: Peer, header: Header) {
+        self.links.to(from).messages_arrived += 1;
+        // SAFETY: the sender is a neighbour that has given the block up, in this frame alone.
+        let block = self.heap.as_ref().and_then(|heap| unsafe { heap.adopt(header.stamp) }.ok());
+        let header = Header { stamp: 0, ..header };
+        match self.posted.find_receive(&Key::new(header.context, Some(from), Some(header.tag))) {
+            Some(position) => {
+                let id = OpId(self.posted.remove(position));
+                self.land_block(id, from, &header, block);
+            }
+            None => self.unexpected.keep_block(from, header, block),
+        }
+    }
+
+    /// Gives a receive the block itself if it can take one, and otherwise a copy.
+    pub(super) fn land_block(
+        &mut self,
+        id: OpId,
+        from: Peer,
+        header: &Header,
+        block: Option<Block>,
+    ) {
+        self.pair(id, from, header, true);
+        let operation = &mut self.operations[id];
+        let adopts =
+            matches!(operation.work, Work::Receive(Incoming { landing: Landing::Adopt(_), .. }));
+        match block {
+            Some(block) if !adopts => {
+                self.fill(id, block.bytes());
+                return;
+            }
+            Some(block) => operation.block = Some(block),
+            None => {
+                let cause = format_args!("cannot map the shared buffer that rank {} sent", from.0);
+                let fault = Fault::new(self.me, &self.labels[operation.label].call, cause);
+                operation.failure = Some(Box::new(Error::OutOfMemory(fault)));
+            }
+        }
+        self.operations.retire(id);
+    }
+}
