@@ -9,6 +9,7 @@ macro_rules! checks {
 
 mod bad_input;
 mod collectives;
+mod handover;
 mod limits;
 mod messages;
 mod objects;
