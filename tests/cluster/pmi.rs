@@ -26,15 +26,19 @@ fn run_under(launcher: &str, rank: impl FnOnce() -> RankResult) -> Outcome {
 fn ranks_on_one_host_share_memory_and_open_no_port() {
     for launcher in ["srun --mpi=pmi2 --nodes 1 --ntasks 3", "mpiexec.hydra -n 3"] {
         let outcome = run_under(launcher, || {
-            let world = pcdp::init()?;
+            // MPICH's launcher lets its ranks inherit a port of its own.
+            let ports = || {
+                let sockets = Command::new("ss").arg("-Htlnp").output().unwrap().stdout;
+                String::from_utf8_lossy(&sockets)
+                    .matches(&format!("={},", std::process::id()))
+                    .count()
+            };
+            let (inherited, world) = (ports(), pcdp::init()?);
             world.barrier()?;
-            let sockets = Command::new("ss").arg("-Htlnp").output()?.stdout;
-            let listens =
-                String::from_utf8(sockets)?.contains(&format!("={},", std::process::id()));
-            println!("{} {listens}", world.rank());
+            println!("{} {}", world.rank(), ports() - inherited);
             Ok(())
         });
-        assert_eq!(outcome.success().sorted_lines(), ["0 false", "1 false", "2 false"]);
+        assert_eq!(outcome.success().sorted_lines(), ["0 0", "1 0", "2 0"]);
     }
 }
 

@@ -22,6 +22,7 @@ pub enum Order {
     Call(Peer),
     Found(Peer, Address),
     Gone(Peer),
+    Ended(Peer),
     Stop,
 }
 
@@ -127,6 +128,7 @@ impl Background {
                     Order::Call(peer) => self.switchboard.call(peer),
                     Order::Found(peer, address) => self.switchboard.found(peer, address)?,
                     Order::Gone(peer) => self.switchboard.gone(peer),
+                    Order::Ended(peer) => self.switchboard.ended(peer),
                     Order::Stop => return Ok(()),
                 }
             }

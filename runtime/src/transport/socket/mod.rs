@@ -4,6 +4,7 @@
 
 mod alarm;
 mod background;
+mod call;
 mod handshake;
 mod link;
 mod listen;
@@ -197,8 +198,7 @@ impl Sockets {
         match link.receive(&mut self.scratch, inlet) {
             Ok(Received::Nothing) => return false,
             Ok(Received::Bytes) => return true,
-            // Whether the peer finished or died is for the launcher to say.
-            Ok(Received::End) => {}
+            Ok(Received::End) => self.contacts.order(Order::Ended(link.peer)),
             Err(error) => {
                 let peer = link.peer.0;
                 self.directory.broken(format!("the connection to rank {peer} failed: {error}"));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crossbeam_channel::Sender;
 use mio::unix::SourceFd;
@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Directory;
 use super::background::News;
+use super::call::{Call, Next};
 use super::handshake::{Handshake, Identity, Stage, Step};
 use super::listen::{Listener, Route};
 use crate::frame::Peer;
@@ -23,25 +24,6 @@ use crate::frame::Peer;
 /// The most callers kept that have not said who they are, or that claim to be the same rank.
 /// The oldest goes first; if it was a real peer, it calls again.
 pub const MAX_UNPROVEN: usize = 64;
-
-/// The pause between rounds of calling doubles from the first to the longest.
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-
-/// After this many rounds in which nothing picked up (about 12 s), a peer is unreachable. One that
-/// picks up and says nothing may be stopped in a debugger, and is waited for.
-const UNANSWERED_ROUNDS: u32 = 12;
-
-/// The effort to reach one peer.
-#[derive(Default)]
-struct Call {
-    /// `None` while the peer is being looked up.
-    next_round: Option<Instant>,
-    rounds: u32,
-    unanswered: u32,
-    /// Why routes failed since the last look-up.
-    failures: Vec<String>,
-}
 
 /// A socket that is not yet a connection, and its route if this end made it.
 struct Attempt {
@@ -100,12 +82,11 @@ impl Switchboard {
     /// Tries all of the peer's addresses at once. The first to prove itself is used.
     pub fn found(&mut self, peer: Peer, address: Address) -> io::Result<()> {
         let Some(call) = self.calls.get_mut(&peer) else { return Ok(()) };
-        call.next_round = Some(Instant::now() + pause(call.rounds));
-        call.failures.clear();
+        call.dial(Instant::now());
         let same_host = self.hosts[peer.index()] == self.hosts[self.identity.me.index()];
         for route in Route::all(address, &self.address, same_host) {
             let tried = self.dialled(peer).any(|(_, other)| other.route.as_ref() == Some(&route));
-            if tried || self.connected.contains(&peer) {
+            if tried || !self.calls.contains_key(&peer) {
                 continue;
             }
             match route.dial() {
@@ -123,6 +104,12 @@ impl Switchboard {
         // The peer may have chosen a socket, and sent on it, just before it went.
         self.hang_up(peer, Stage::Challenge);
         self.tell(News::Gone(peer));
+    }
+
+    /// The connection to `peer` has ended. If the peer has finished or died, that is for the
+    /// launcher to say. But if it still answers, the network did it, and frames may be lost.
+    pub fn ended(&mut self, peer: Peer) {
+        self.calls.insert(peer, Call::check(Instant::now()));
     }
 
     /// Takes every caller that waits at `listener`.
@@ -175,6 +162,9 @@ impl Switchboard {
     fn settle(&mut self, handshake: &mut Handshake, step: Step) -> io::Result<Step> {
         let (Step::Proven, Some(peer)) = (&step, handshake.peer()) else { return Ok(step) };
         let answering = handshake.stage == Stage::Proof;
+        if !answering && self.calls.get(&peer).is_some_and(|call| call.checks) {
+            self.directory.broken(format!("the network has cut the connection to rank {}", peer.0));
+        }
         let chose_own = self.dialled(peer).any(|(_, own)| own.handshake.stage == Stage::Verdict);
         let yields = answering && peer < self.identity.me;
         if self.connected.contains(&peer) || chose_own && !yields {
@@ -189,8 +179,7 @@ impl Switchboard {
         self.calls.values().filter_map(|call| call.next_round).min()
     }
 
-    /// Starts another round of the calls that are due. A round begins with a look-up, since a peer
-    /// that does not pick up has most likely finished.
+    /// Starts another round of the calls that are due.
     pub fn retry(&mut self, now: Instant) {
         let is_due = |call: &Call| call.next_round.is_some_and(|at| at <= now);
         let due: Vec<Peer> =
@@ -199,15 +188,10 @@ impl Switchboard {
             let picked_up =
                 self.dialled(peer).any(|(_, own)| own.handshake.stage > Stage::Connection);
             let Some(call) = self.calls.get_mut(&peer) else { continue };
-            call.rounds += 1;
-            call.unanswered += u32::from(!picked_up);
-            if call.unanswered >= UNANSWERED_ROUNDS {
-                self.give_up(peer);
-            } else if call.failures.is_empty() {
-                call.next_round = Some(now + pause(call.rounds));
-            } else {
-                call.next_round = None;
-                self.directory.look_up(peer);
+            match call.end_round(now, picked_up) {
+                Next::Wait => {}
+                Next::LookUp => self.directory.look_up(peer),
+                Next::GiveUp => self.give_up(peer),
             }
         }
     }
@@ -271,8 +255,4 @@ impl Switchboard {
     fn tell(&mut self, news: News) {
         self.has_news |= self.news.send(news).is_ok();
     }
-}
-
-fn pause(round: u32) -> Duration {
-    FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(round)).min(LONGEST_PAUSE)
 }

@@ -299,6 +299,26 @@ fn output_to_a_rank_that_has_gone_is_dropped() {
 }
 
 #[test]
+fn a_connection_that_ends_is_a_fault_only_if_the_peer_lives() {
+    let ([mut a, mut b, mut c], _) = job(Transport::Tcp);
+    greet(&mut a, &mut b);
+    c.send(1, 2, b"goodbye");
+    c.deliver();
+    drop(c);
+    b.receive_through(2, 1);
+    while b.sockets.connected.len() > 1 {
+        b.step();
+    }
+    a.sockets.links[0].disconnect();
+    while !b.sockets.connected.is_empty() {
+        b.step();
+    }
+    let fault =
+        std::iter::repeat_with(|| b.wakes.recv_timeout(PATIENCE).unwrap()).find_map(Result::err);
+    assert_eq!(fault.unwrap(), "the network has cut the connection to rank 0");
+}
+
+#[test]
 fn strangers_are_told_nothing_and_disturb_nothing() {
     let ([mut a, mut b], book) = job(Transport::Tcp);
     let call = || TcpStream::connect(tcp_address(&book, 1)).unwrap();
