@@ -59,6 +59,7 @@ impl Plan {
             transport: options.transport,
             interface: options.iface.clone(),
             strict: options.strict,
+            keep_going: options.keep_going,
             buffered: !options.strict,
             buffer_bytes: options.buffer_limit.unwrap_or(DEFAULT_BUFFER_BYTES),
             shared_bytes: options.shared_limit,
@@ -211,9 +212,12 @@ fn program(job: &JobOptions, own: ProgramOptions, origin: &Path) -> Program {
     let paired =
         job.genv.chunks(2).chain(own.env.chunks(2)).map(|pair| (pair[0].clone(), pair[1].clone()));
     let moved = directory.clone().map(|directory| ("PWD".into(), directory));
+    let is_plain = !job.tag_output && !job.explore && job.output_dir.is_none();
+    let terminal = (is_plain && io::stderr().is_terminal())
+        .then(|| (pcdp_protocol::env::TERMINAL.into(), "1".into()));
     Program {
         words: own.words,
-        environment: moved.into_iter().chain(exported).chain(paired).collect(),
+        environment: moved.into_iter().chain(terminal).chain(exported).chain(paired).collect(),
         directory: directory.unwrap_or_else(|| origin.into()),
     }
 }

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Farewell, Pick, Snapshot};
+use crate::{Farewell, Pick, RankSet, Snapshot};
 
 /// The bytes of unmatched messages that a rank holds, unless the user sets another total.
 pub const DEFAULT_BUFFER_BYTES: usize = 256 << 20;
@@ -46,6 +46,8 @@ pub struct Settings {
     pub shared_bytes: Option<usize>,
     /// Whether every [`Choice`](crate::Choice) is left to the launcher, to explore or replay.
     pub steered: bool,
+    /// Whether the job goes on when a rank fails.
+    pub keep_going: bool,
 }
 
 impl Settings {
@@ -61,6 +63,7 @@ impl Settings {
             buffer_bytes: DEFAULT_BUFFER_BYTES,
             shared_bytes: None,
             steered: false,
+            keep_going: false,
         }
     }
 }
@@ -91,6 +94,17 @@ pub struct Address {
     pub tcp: Vec<SocketAddr>,
 }
 
+/// The communicator that a shrink makes, or that one of its ranks proposes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survivors {
+    /// The id of the communicator that is shrunk.
+    pub of: u64,
+    /// The new one's ranks. A proposal has all of the old one's.
+    pub members: RankSet,
+    /// The new one's id.
+    pub context: u64,
+}
+
 /// What a rank tells its launcher.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FromRank {
@@ -119,6 +133,8 @@ pub enum FromRank {
     },
     /// The rank cannot go on, for a reason outside the program, such as a peer it cannot reach.
     Broken(String),
+    /// The rank is in `shrink`. The answer is [`ToRank::Shrunk`], once every member is, or is gone.
+    Shrink(Survivors),
 }
 
 /// What a launcher tells a rank that has joined.
@@ -134,4 +150,10 @@ pub enum ToRank {
     Query(u64),
     /// Settles the [`Choice`](crate::Choice) with this id.
     Decide(u64, Pick),
+    /// This rank has failed, and the job goes on.
+    Died(usize),
+    /// The outcome of a [`FromRank::Shrink`], the same for all its members.
+    Shrunk(Survivors),
+    /// The calls that wait must fail: after a death, they wait for ranks that are in `shrink`.
+    Interrupt,
 }

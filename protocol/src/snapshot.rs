@@ -190,6 +190,8 @@ pub struct Farewell {
     /// Collectives that ranks disagreed on, in words. They fail the job even if the program
     /// ignored the error.
     pub faults: Vec<String>,
+    /// The dead ranks that the program has been told of.
+    pub noticed: RankSet,
 }
 
 /// Messages between a rank and one peer. Where one's `sent` is more than the other's `arrived`,

@@ -41,6 +41,16 @@ pub enum Error {
     /// The threading mode forbids the call.
     #[error("{0}")]
     Threading(Box<Fault>),
+    /// Under `pcdprun --keep-going`, the call involves a rank that has died.
+    #[error("{fault}")]
+    #[non_exhaustive]
+    RankFailed {
+        /// The dead rank, as the call's communicator numbers it. [`NOBODY`](crate::NOBODY) if it
+        /// is no member, and the call failed because its peer had gone on to `shrink`.
+        rank: usize,
+        /// The call.
+        fault: Box<Fault>,
+    },
     /// The rank has left its job, or the job has been stopped.
     #[error("{0}")]
     Ended(Box<Fault>),

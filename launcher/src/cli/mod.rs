@@ -73,6 +73,9 @@ pub struct JobOptions {
     /// How long ranks have to end, between a signal and being killed
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "0.5")]
     pub grace: Duration,
+    /// Goes on when a rank fails; the calls that involve it return an error
+    #[arg(long, conflicts_with_all = ["explore", "replay"])]
+    pub keep_going: bool,
     /// Starts each line of output with its rank
     #[arg(short = 'l', long, alias = "prepend-rank")]
     pub tag_output: bool,

@@ -9,6 +9,7 @@ mod output;
 mod remote;
 mod run;
 mod station;
+mod survival;
 
 use std::io;
 use std::sync::Arc;

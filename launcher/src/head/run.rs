@@ -10,6 +10,7 @@ use pcdp_protocol::{DEADLOCK_STATUS, FromRank, Monitor, Settings, Steering, Step
 
 use super::directory::Directory;
 use super::station::Station;
+use super::survival::Survival;
 use crate::failure::{FAULT, Failure, TIMED_OUT};
 use crate::os;
 use crate::wire::{Event, Order};
@@ -26,6 +27,7 @@ struct Run<'s, 'a> {
     station: &'s mut Station<'a>,
     directory: Directory,
     monitor: Monitor,
+    survival: Survival,
     running: usize,
     verdict: Option<Failure>,
     /// What will end the job at the time given, unless something else does first.
@@ -55,6 +57,7 @@ pub fn run(
         station,
         directory: Directory::new(plan.size()),
         monitor: Monitor::new(plan.size(), steering),
+        survival: Survival::new(plan.size()),
         running: plan.size(),
         verdict: None,
         complaint: None,
@@ -64,7 +67,8 @@ pub fn run(
     run.watch()?;
     run.station.settle()?;
     if run.verdict.is_none() && run.station.fault.is_none() {
-        run.audit();
+        // Deaths leave messages and collectives undone, through no fault of the program.
+        if run.survival.has_losses() { run.verdict = run.survival.verdict() } else { run.audit() }
     }
     Ok((run.verdict, run.monitor.into_steering()))
 }
@@ -116,21 +120,31 @@ impl Run<'_, '_> {
                     .get_or_insert((Failure::fault(cause), Instant::now() + BENEFIT_OF_DOUBT));
                 return;
             }
-            FromRank::Blocked(_) | FromRank::Answer(..) => Vec::new(),
+            FromRank::Blocked(_) | FromRank::Answer(..) | FromRank::Shrink(_) => Vec::new(),
         };
         self.tell(replies);
+        let news = self.survival.hear(rank, &message);
+        self.stir(news);
         self.monitor.hear(rank, message);
     }
 
     fn exited(&mut self, rank: usize, status: ExitStatus) {
         self.running -= 1;
-        if status.success() {
+        let failure = Failure::of_process(&self.station.plan.describe(rank), status);
+        let news = if status.success() {
             self.monitor.exited(rank);
-            let replies = self.directory.gone(rank);
-            self.tell(replies);
+            self.survival.succeeded(rank)
+        } else if self.station.plan.settings.keep_going && self.verdict.is_none() {
+            self.station.output.say(&failure.cause);
+            self.monitor.died(rank);
+            self.complaint = None;
+            self.survival.died(rank, failure)
         } else {
-            self.end(Failure::of_process(&self.station.plan.describe(rank), status), AFTERMATH);
-        }
+            return self.end(failure, AFTERMATH);
+        };
+        self.stir(news);
+        let replies = self.directory.gone(rank);
+        self.tell(replies);
     }
 
     /// Draws the conclusions that take the whole job, or time.
@@ -149,9 +163,10 @@ impl Run<'_, '_> {
         match self.monitor.poll(now) {
             Step::Wait => {}
             Step::Send(messages) => self.tell(messages),
-            Step::Deadlock(report) => {
-                self.end(Failure::new(DEADLOCK_STATUS, report), Duration::ZERO)
-            }
+            Step::Deadlock(report) => match self.survival.rescue(&report.ranks()) {
+                news if !news.is_empty() => self.stir(news),
+                _ => self.end(Failure::new(DEADLOCK_STATUS, report), Duration::ZERO),
+            },
             Step::Astray(error) => self.end(Failure::usage(error), Duration::ZERO),
         }
         if os::due(&mut self.timeout_at) {
@@ -185,6 +200,12 @@ impl Run<'_, '_> {
         for (rank, message) in messages {
             self.station.crew.send(&Order::Tell(rank, message));
         }
+    }
+
+    /// Sends news that can release a rank, which what it has said so far does not allow for.
+    fn stir(&mut self, messages: Vec<(usize, ToRank)>) {
+        messages.iter().for_each(|&(rank, _)| self.monitor.stirred(rank));
+        self.tell(messages);
     }
 
     /// Ends the job `after` a while. Only the first failure is its cause.

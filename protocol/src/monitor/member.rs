@@ -9,6 +9,8 @@ use crate::{Farewell, Pick, Snapshot, Traffic};
 pub struct Member {
     pub joined: bool,
     pub exited: bool,
+    /// Whether it exited with a failure.
+    pub died: bool,
     pub farewell: Option<Farewell>,
     /// The last that it said of itself. It may have moved on since.
     pub snapshot: Snapshot,
@@ -55,6 +57,7 @@ impl Member {
     /// How a report shows it, if it is not shown waiting.
     pub fn standing(&self, doing: &'static str) -> Standing {
         match (&self.farewell, self.exited, self.joined) {
+            _ if self.died => Standing::Gone("has died"),
             (Some(farewell), true, _) => Standing::Finished(farewell.last.clone()),
             (None, true, true) => Standing::Gone("exited without ending its part in the job"),
             (None, true, false) => Standing::Gone("exited, and never called init"),

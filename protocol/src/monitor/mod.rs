@@ -120,7 +120,7 @@ impl Monitor {
     }
 
     /// Notes that `rank` has exited with success, and that all its messages have been heard.
-    /// A rank that fails ends the job as its cause, and is never given to the monitor.
+    /// A rank that fails ends the job as its cause, or is given to [`died`](Self::died).
     pub fn exited(&mut self, rank: usize) {
         let member = &mut self.members[rank];
         if member.can_answer() {
@@ -128,6 +128,19 @@ impl Monitor {
         }
         (member.exited, member.snapshot.stuck) = (true, false);
         (self.last_exit, self.news) = (self.query, true);
+    }
+
+    /// Notes that `rank` has failed, in a job that goes on.
+    pub fn died(&mut self, rank: usize) {
+        self.exited(rank);
+        self.members[rank].died = true;
+    }
+
+    /// Notes that `rank` has been sent news that may release it, so that only its answer to a
+    /// later query shows it to be stuck.
+    pub fn stirred(&mut self, rank: usize) {
+        self.members[rank].snapshot.stuck = false;
+        self.caught = None;
     }
 
     /// When to call [`poll`](Self::poll) again, if no event comes first.

@@ -15,6 +15,7 @@ mod point_to_point;
 mod request;
 mod scope;
 mod shared;
+mod shrink;
 mod waiting;
 
 pub use addressing::{ANY, Any, NOBODY, Source, Status, Tag};

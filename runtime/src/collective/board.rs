@@ -41,7 +41,9 @@ fn take_seat<'a>(team: &Team<'a>) -> Result<Option<&'a Seat>> {
     }
     let mut peers = (0..team.size).filter_map(|rank| team.members.peer(rank));
     let state = team.rank.step();
-    if team.rank.settings.steered || !peers.all(|peer| state.transport.shm.is_neighbour(peer)) {
+    // A board has no way to fail a wait for a rank that has died.
+    let needs_messages = team.rank.settings.steered || team.rank.settings.keep_going;
+    if needs_messages || !peers.all(|peer| state.transport.shm.is_neighbour(peer)) {
         return Ok(seating.seat.get_or_init(|| None).as_ref());
     }
     let claimed = (team.me == 0).then(|| state.transport.shm.claim_board(team.size)).flatten();

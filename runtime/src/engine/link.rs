@@ -49,6 +49,8 @@ pub struct Link {
     pub listed: bool,
     /// Whether the peer will never read again.
     pub gone: bool,
+    /// Whether that is because it has failed.
+    pub dead: bool,
     /// The peer's labels.
     pub labels: Vec<Label>,
     /// The start of its next one.

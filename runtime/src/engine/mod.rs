@@ -3,6 +3,7 @@
 //! The engine takes borrowed frames and writes to a [`Sink`](crate::frame::Sink). It does no I/O,
 //! reads no clock, runs none of the program's code, and never waits.
 
+mod casualties;
 mod check;
 mod describe;
 mod gate;
@@ -33,6 +34,7 @@ pub use send::{Address, SendMode};
 pub use unexpected::ArrivalId;
 pub use wire::{Stamp, collective_context};
 
+use self::casualties::Casualties;
 use self::describe::Records;
 use self::gate::Gate;
 use self::label::Labels;
@@ -71,6 +73,8 @@ pub struct Engine {
     pub unexpected: Unexpected,
     /// This rank's labels.
     pub labels: Labels,
+    /// The ranks that have died.
+    pub casualties: Casualties,
     /// What only reports need.
     pub records: Records,
     /// Collectives that ranks disagreed on.
@@ -97,6 +101,7 @@ impl Engine {
             operations: Operations::default(),
             unexpected: Unexpected::new(settings.buffer_bytes),
             labels: Labels::default(),
+            casualties: Casualties::default(),
             records: Records::default(),
             faults: Vec::new(),
             types_match: None,

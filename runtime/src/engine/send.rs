@@ -65,6 +65,9 @@ impl Engine {
         let bytes = payload.get().len();
         let mut link = self.links.to(to);
         if label >= link.announced || link.listed {
+            if link.dead {
+                return Some(self.refuse_send(Address { label, context, to, tag, stamp }));
+            }
             self.make_way(sink, to, label);
             link = self.links.to(to);
         }

@@ -36,6 +36,7 @@ impl Rank {
         let engine = &mut entered.engine;
         let (unreceived, mail) = (engine.unreceived(), engine.mail());
         let faults = std::mem::take(&mut engine.faults);
+        let noticed = engine.casualties.noticed.iter().map(|peer| peer.index()).collect();
         drop(entered);
         self.overseer.tell(FromRank::Goodbye(Farewell {
             last,
@@ -43,6 +44,7 @@ impl Rank {
             mail,
             requests,
             faults,
+            noticed,
         }));
     }
 

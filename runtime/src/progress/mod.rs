@@ -9,6 +9,7 @@ mod manners;
 mod overseer;
 mod snapshot;
 mod steering;
+mod survival;
 mod tasks;
 mod wait;
 
@@ -18,7 +19,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Weak};
 
 pub use overseer::Overseer;
-use pcdp_protocol::{FromRank, Settings};
+use pcdp_protocol::{FromRank, Settings, Survivors};
 use slab::Slab;
 pub use wait::Goal;
 
@@ -104,6 +105,8 @@ pub struct State {
     pub transport: Transport,
     /// The collectives that run in the background.
     pub tasks: Tasks,
+    /// The launcher's answers to `shrink`, until their calls take them.
+    survivors: Vec<Survivors>,
     /// The calls that have waited long enough to sleep.
     waiters: Slab<Waiter>,
     /// The program's threads that wait with the lock let go.
@@ -196,6 +199,7 @@ impl Rank {
             engine,
             transport: Transport { shm, sockets, gather: false },
             tasks: Tasks::default(),
+            survivors: Vec::new(),
             waiters: Slab::new(),
             waiting: 0,
             sleepers: 0,

@@ -67,6 +67,9 @@ impl Rank {
                 self.contacts.iter().for_each(|contacts| contacts.gone(peer));
                 self.step().engine.peer_gone(peer);
             }
+            ToRank::Died(rank) => peer(rank).into_iter().for_each(|peer| self.mourn(peer)),
+            ToRank::Shrunk(survivors) => self.take_survivors(survivors),
+            ToRank::Interrupt => self.interrupt(),
             ToRank::Drain => self.drain(),
             ToRank::Query(number) => self.answer(number),
             ToRank::Decide(choice, pick) => self.step().decide(choice, pick),

@@ -9,7 +9,7 @@ use super::steering::Among;
 use super::wait::Goal;
 use super::{Entered, Rank, State};
 use crate::call::{Call, ElementType};
-use crate::engine::{FEW, Key, OpId, Purpose, Round, Stamp};
+use crate::engine::{FEW, Key, OpId, Purpose, Round, Stamp, collective_context};
 use crate::os::threads::others_are_blocked;
 
 /// The most ranks that a rank at a board says it waits for. Naming all would make the reports of
@@ -37,6 +37,7 @@ impl Rank {
     pub(super) fn describe(&self, state: &mut State) -> Snapshot {
         // Those sends need no peer, however long it is before their thread sees to them.
         state.engine.detach_queued();
+        state.sweep();
         let waiters = std::mem::take(&mut state.waiters);
         let blocked_calls = waiters.iter().map(|(_, it)| state.blocked_call(&it.call, &it.goal));
         let mut calls: Vec<_> = blocked_calls.flatten().collect();
@@ -44,6 +45,7 @@ impl Rank {
         let traffic = state.engine.traffic();
         let stuck = !calls.is_empty()
             && calls.len() == state.waiters.len()
+            && !state.waiters.iter().any(|(_, waiter)| waiter.deserted)
             && !state.tasks.iter().any(|task| state.is_running(task))
             && traffic.iter().all(|it| it.peer != self.me.index() || it.sent == it.handled)
             && self.no_other_thread_can_call(state);
@@ -92,7 +94,9 @@ impl State {
             }
             Goal::Any(ids) => (!ids.iter().any(done)).then(|| blocked(call, true, self.waits(ids))),
             Goal::Message(key) => {
-                self.engine.unexpected.peek(key).is_none().then(|| self.probing(call, key))
+                let waits =
+                    self.engine.unexpected.peek(key).is_none() && self.engine.dooms(key).is_none();
+                waits.then(|| self.probing(call, key))
             }
             Goal::Meeting {
                 attendance,
@@ -108,6 +112,16 @@ impl State {
                 let call = blocked(call, false, waits.collect());
                 self.engine.unexpected.peek(&key(first)).is_none().then_some(call)
             }
+            &Goal::Survivors(context) => (!self.has_survivors(context)).then(|| {
+                let purpose = Purpose { operation: "shrink", operator: "" };
+                let label = self.engine.labels.id(call, ElementType::NOTHING, &purpose);
+                let key = Key::new(collective_context(context), None, Some(u32::MAX));
+                blocked(
+                    call,
+                    false,
+                    vec![self.engine.describe_receive(label, &key, Stamp::default())],
+                )
+            }),
             Goal::Pick(choice) => Some(match self.unanswered(*choice)? {
                 &Among::Messages(key) => self.probing(call, &key),
                 Among::Requests(requests) => {

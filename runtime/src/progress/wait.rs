@@ -29,6 +29,8 @@ pub enum Goal {
         /// Its ranks.
         peers: Vec<Peer>,
     },
+    /// The launcher's answer to a shrink of the communicator with this context.
+    Survivors(u64),
 }
 
 /// A call that has waited long enough to sleep.
@@ -36,11 +38,13 @@ pub struct Waiter {
     pub(super) call: Call,
     pub(super) goal: Goal,
     pub(super) thread: i32,
+    /// Whether it must fail, because the ranks that it waits for are in `shrink`.
+    pub(super) deserted: bool,
 }
 
 impl Entered<'_> {
     /// Drives the rank until `ready`. `goal` says the same in words, and is asked for only if the
-    /// wait is long. Fails only if the rank has been poisoned.
+    /// wait is long. Fails only if the rank has been poisoned, or the wait deserted.
     #[inline(always)]
     pub fn block_on(
         &mut self,
@@ -119,6 +123,7 @@ impl Entered<'_> {
                 break;
             }
         }
+        self.sweep();
         // The caller will poll again, and on a crowded host its peer may need this core.
         let is_ready = ready(self);
         if !is_ready && self.manners.is_crowded() {
@@ -144,15 +149,21 @@ impl Entered<'_> {
         let mut stall = Stall::new(self, idler.now);
         let mut registered = None;
         let succeeded = loop {
-            self.run_tasks();
+            self.sweep();
+            let ran = self.run_tasks();
             if ready(self) {
                 break true;
-            } else if self.ended.is_some() {
+            } else if ran && self.engine.casualties.any() {
+                continue;
+            } else if self.ended.is_some()
+                || registered.is_some_and(|it: usize| self.waiters[it].deserted)
+            {
                 break false;
             }
             let stalled = stall.is_due(self, idler.now);
             if (idler.is_sleepy() || stalled) && registered.is_none() {
-                let waiter = Waiter { call: *call, goal: goal(), thread: thread_id() };
+                let waiter =
+                    Waiter { call: *call, goal: goal(), thread: thread_id(), deserted: false };
                 registered = Some(self.waiters.insert(waiter));
                 idler.begin_epoch(self);
                 self.stay += 1;
@@ -171,6 +182,10 @@ impl Entered<'_> {
         }
         self.waiting -= 1;
         self.occupant = None;
-        if succeeded { Ok(()) } else { Err(self.rank.refusal(self, call)) }
+        match succeeded {
+            true => Ok(()),
+            false if self.ended.is_some() => Err(self.rank.refusal(self, call)),
+            false => Err(self.desertion(call, &goal())),
+        }
     }
 }

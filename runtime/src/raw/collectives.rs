@@ -104,6 +104,9 @@ impl Raw<'_> {
         }
         let mut state = group.rank.resume();
         state.admit(&self.call)?;
+        if state.engine.casualties.any() {
+            state.engine.require_members(&self.call, group.context)?;
+        }
         let round = Round {
             label: state.engine.labels.id(&self.call, terms.element, &terms.purpose),
             context: collective_context(group.context),

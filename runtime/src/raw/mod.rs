@@ -95,6 +95,16 @@ impl Raw<'_> {
         self.group.rank.settings.strict
     }
 
+    /// Whether the job runs under `--explore` or `--replay`, where a clock must decide nothing.
+    pub fn is_steered(&self) -> bool {
+        self.group.rank.settings.steered
+    }
+
+    /// Whether the job runs under `--keep-going`.
+    pub fn keeps_going(&self) -> bool {
+        self.group.rank.settings.keep_going
+    }
+
     /// A member's rank in the whole job.
     pub fn world_rank(&self, rank: usize) -> Result<usize> {
         Ok(self.group.peer(&self.call, "rank", rank)?.index())

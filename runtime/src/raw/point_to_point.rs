@@ -293,7 +293,10 @@ impl Raw<'_> {
         let found = if state.engine.steered {
             state.pick_message(&self.call, key, !waits, sets_aside)?
         } else {
-            let is_here = |state: &mut State| state.engine.unexpected.peek(&key).is_some();
+            let is_here = |State { engine, .. }: &mut State| {
+                engine.unexpected.peek(&key).is_some()
+                    || engine.casualties.any() && engine.dooms(&key).is_some()
+            };
             if waits {
                 state.block_on(&self.call, is_here, || Goal::Message(key))?;
             } else {
@@ -302,6 +305,12 @@ impl Raw<'_> {
             let unexpected = &mut state.engine.unexpected;
             if sets_aside { unexpected.unqueue(&key) } else { unexpected.peek(&key) }
         };
+        if found.is_none()
+            && state.engine.casualties.any()
+            && let Some(dead) = state.engine.dooms(&key)
+        {
+            return Err(state.engine.bereavement(&self.call, &key, dead));
+        }
         state.missed_poll = found.is_none().then_some((self.call, Some(key)));
         Ok(found.map(|arrival| {
             let (envelope, size) = state.engine.envelope_of(arrival);
