@@ -1,1 +1,16 @@
-//! Holds the examples, whole-job tests and benchmarks that span the crates.
+//! Holds the examples, whole-job tests and benchmarks that span the crates, and has the code in
+//! the manual compiled and run.
+
+macro_rules! pages {
+    ($($module:ident $path:literal)*) => { $(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $module {}
+    )* };
+}
+
+pages! {
+    readme "../README.md"
+    messages "../docs/messages.md"
+    tutorial "../docs/tutorial.md"
+}
