@@ -1,11 +1,21 @@
 //! The one use of bincode: values as bytes, and length-prefixed packets of them.
 
+mod guard;
+
+use std::marker::PhantomData;
+
 use bincode::config::{Config, standard};
+use bincode::error::{DecodeError, EncodeError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::guard::{Guarded, Output};
+
 /// The most bytes that one encoded value may take.
 pub const MAX_VALUE_BYTES: usize = 1 << 32;
+
+/// The most stack that the nesting of one value may take: half of what a new thread has.
+pub const MAX_STACK_BYTES: usize = 1 << 20;
 
 /// The most bytes that one packet may hold.
 pub const MAX_PACKET_BYTES: usize = 64 << 20;
@@ -20,11 +30,11 @@ const PREFIX_BYTES: usize = size_of::<u32>();
 #[derive(Debug, thiserror::Error)]
 pub enum CodecError {
     /// The value's `Serialize` failed.
-    #[error("{0}")]
-    Encode(#[from] bincode::error::EncodeError),
+    #[error("{}", why_not_encoded(.0))]
+    Encode(#[from] EncodeError),
     /// The bytes are not a value of the type asked for.
-    #[error("{0}")]
-    Decode(#[from] bincode::error::DecodeError),
+    #[error("{}", why_not_decoded(.0))]
+    Decode(#[from] DecodeError),
     /// The value ended before the bytes did.
     #[error("{0} bytes were left over")]
     LeftOver(usize),
@@ -38,8 +48,24 @@ pub enum CodecError {
     },
 }
 
-fn config<const LIMIT: usize>() -> impl Config {
-    standard().with_fixed_int_encoding().with_limit::<LIMIT>()
+fn why_not_encoded(error: &EncodeError) -> String {
+    match error {
+        EncodeError::Other(cause) => cause.to_string(),
+        EncodeError::OtherString(cause) => cause.clone(),
+        _ => error.to_string(),
+    }
+}
+
+fn why_not_decoded(error: &DecodeError) -> String {
+    match error {
+        DecodeError::UnexpectedEnd { .. } => "the bytes end before the value does".into(),
+        DecodeError::OtherString(cause) => cause.clone(),
+        _ => error.to_string(),
+    }
+}
+
+fn config() -> impl Config {
+    standard().with_fixed_int_encoding()
 }
 
 fn within(bytes: usize, limit: usize) -> Result<(), CodecError> {
@@ -48,14 +74,16 @@ fn within(bytes: usize, limit: usize) -> Result<(), CodecError> {
 
 /// Encodes a value.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, CodecError> {
-    let bytes = bincode::serde::encode_to_vec(value, config::<MAX_VALUE_BYTES>())?;
-    within(bytes.len(), MAX_VALUE_BYTES)?;
-    Ok(bytes)
+    let mut output = Output::new();
+    bincode::serde::encode_into_writer(value, &mut output, config())?;
+    within(output.0.len(), MAX_VALUE_BYTES)?;
+    Ok(output.0)
 }
 
 /// Decodes a value that takes up all of `bytes`.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
-    let (value, used) = bincode::serde::decode_from_slice(bytes, config::<MAX_VALUE_BYTES>())?;
+    let seed = Guarded::new(PhantomData::<T>);
+    let (value, used) = bincode::serde::seed_decode_from_slice(seed, bytes, config())?;
     match bytes.len() - used {
         0 => Ok(value),
         left => Err(CodecError::LeftOver(left)),
