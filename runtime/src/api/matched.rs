@@ -10,7 +10,9 @@ use crate::raw::{self, Call, ElementType, Storage};
 use crate::{Comm, Data, Item, Result, Source, Status, Tag};
 
 /// A message that only this handle can receive. See [`Comm::matched_probe`].
-#[must_use = "a matched message that is dropped is never received"]
+///
+/// Dropping it discards the message, and its sender goes on as if it had been received.
+#[must_use = "a matched message that is dropped is discarded"]
 pub struct Message {
     comm: Comm,
     raw: raw::Matched,

@@ -14,8 +14,8 @@ use crate::os::fence::Fences;
 use crate::os::process;
 use crate::progress::{Rank, Threading};
 
-/// The process's rank and its process id, which a forked child does not share.
-static JOINED: OnceLock<(Weak<Rank>, u32)> = OnceLock::new();
+/// The process's rank.
+static JOINED: OnceLock<Weak<Rank>> = OnceLock::new();
 
 /// Makes this process a rank. It can be one only once.
 pub fn join(call: &Call, threading: Threading) -> Result<Arc<Rank>> {
@@ -39,17 +39,14 @@ pub fn join(call: &Call, threading: Threading) -> Result<Arc<Rank>> {
         Some(rank) => rank,
         None => alone::join(fences, threading).map_err(|error| failure(&error))?,
     };
-    JOINED.get_or_init(|| (Arc::downgrade(&rank), std::process::id()));
+    JOINED.get_or_init(|| Arc::downgrade(&rank));
     process::at_exit(finish_at_exit);
     Ok(rank)
 }
 
 /// Delivers completed sends even if the program calls `exit` or leaks its `Comm`.
 extern "C" fn finish_at_exit() {
-    if let Some((rank, process)) = JOINED.get()
-        && *process == std::process::id()
-        && let Some(rank) = rank.upgrade()
-    {
+    if let Some(rank) = JOINED.get().and_then(Weak::upgrade) {
         rank.finish();
     }
 }

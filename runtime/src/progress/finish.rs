@@ -18,6 +18,11 @@ const REMINDER: Duration = Duration::from_millis(2);
 impl Rank {
     /// Leaves the job, unless it has already. Waits for room at its peers, never for a receive.
     pub fn finish(&self) {
+        // A forked child is not the rank. And a signal handler that calls `exit` may have
+        // interrupted a call, whose work is then in no state to be finished.
+        if self.process != std::process::id() || self.state.is_held_here() {
+            return;
+        }
         let mut entered = self.step();
         let poisoned = match entered.ended.replace(FINISHED.into()) {
             Some(reason) if reason == FINISHED => return,

@@ -10,7 +10,7 @@ use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
+use std::sync::atomic::{AtomicU32, AtomicUsize, compiler_fence};
 
 use crate::os::fence::Fences;
 
@@ -26,14 +26,14 @@ fn this_thread() -> usize {
     MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
-/// Mutual exclusion for a `T`. Taking it twice on one thread panics or spins for ever.
+/// Mutual exclusion for a `T`. Taking it twice on one thread panics.
 pub struct Lock<T> {
     /// The thread that may enter by setting `inside`. Changed only under `taken`.
     favoured: AtomicUsize,
-    /// Written only by the owner.
-    inside: AtomicBool,
-    /// The ordinary lock.
-    taken: AtomicBool,
+    /// The owner, while it is inside by its bias. Written only by the owner.
+    inside: AtomicUsize,
+    /// The thread that holds the ordinary lock.
+    taken: AtomicUsize,
     contenders: AtomicU32,
     /// The only thread that is ever favoured.
     owner: AtomicUsize,
@@ -49,7 +49,7 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
     /// `inside` or `taken`, whichever this holds.
-    flag: &'a AtomicBool,
+    flag: &'a AtomicUsize,
     _this_thread: PhantomData<*mut T>,
 }
 
@@ -59,8 +59,8 @@ impl<T> Lock<T> {
         let owner = if fences.are_lopsided() { this_thread() } else { NOBODY };
         Self {
             favoured: owner.into(),
-            inside: false.into(),
-            taken: false.into(),
+            inside: NOBODY.into(),
+            taken: NOBODY.into(),
             contenders: 0.into(),
             owner: owner.into(),
             calm_turns: 0.into(),
@@ -76,31 +76,31 @@ impl<T> Lock<T> {
     }
 
     #[inline(always)]
-    fn acquire(&self) -> &AtomicBool {
+    fn acquire(&self) -> &AtomicUsize {
         let me = this_thread();
-        if self.favoured.load(Relaxed) == me && !self.inside.load(Relaxed) {
-            self.inside.store(true, Relaxed);
+        if self.favoured.load(Relaxed) == me && self.inside.load(Relaxed) == NOBODY {
+            self.inside.store(me, Relaxed);
             // With the heavy fence in `take`: either that sees `inside`, or this sees the bias gone.
             compiler_fence(std::sync::atomic::Ordering::SeqCst);
             if self.favoured.load(Acquire) == me {
                 return &self.inside;
             }
-            self.inside.store(false, Release);
+            self.inside.store(NOBODY, Release);
         }
         self.take(me)
     }
 
     #[inline(never)]
-    fn take(&self, me: usize) -> &AtomicBool {
-        if self.taken.swap(true, Acquire) {
-            self.contend(|| !self.taken.load(Relaxed) && !self.taken.swap(true, Acquire));
+    fn take(&self, me: usize) -> &AtomicUsize {
+        assert!(!self.is_held_here(), "the library was called from inside itself");
+        let seize = || self.taken.compare_exchange(NOBODY, me, Acquire, Relaxed).is_ok();
+        if !seize() {
+            self.contend(|| self.taken.load(Relaxed) == NOBODY && seize());
         }
-        let favoured = self.favoured.load(Relaxed);
-        if favoured != NOBODY {
-            assert_ne!(favoured, me, "the library was called from inside itself");
+        if self.favoured.load(Relaxed) != NOBODY {
             self.favoured.store(NOBODY, Relaxed);
             self.fences.heavy_in_process();
-            self.contend(|| !self.inside.load(Acquire));
+            self.contend(|| self.inside.load(Acquire) == NOBODY);
         }
         let is_owner = self.owner.load(Relaxed) == me;
         let calm_turns = if is_owner { self.calm_turns.load(Relaxed) + 1 } else { 0 };
@@ -108,9 +108,9 @@ impl<T> Lock<T> {
         if calm_turns < CALM_TURNS {
             return &self.taken;
         }
-        self.inside.store(true, Relaxed);
+        self.inside.store(me, Relaxed);
         self.favoured.store(me, Relaxed);
-        self.taken.store(false, Release);
+        self.taken.store(NOBODY, Release);
         &self.inside
     }
 
@@ -124,6 +124,13 @@ impl<T> Lock<T> {
             std::thread::yield_now();
         }
         self.contenders.fetch_sub(1, Relaxed);
+    }
+
+    /// Whether the calling thread holds it, as it may in a signal handler.
+    #[inline(always)]
+    pub fn is_held_here(&self) -> bool {
+        let me = this_thread();
+        self.inside.load(Relaxed) == me || self.taken.load(Relaxed) == me
     }
 
     /// Stops favouring the owner again once another thread has come, since they will take turns.
@@ -147,7 +154,7 @@ impl<T> Guard<'_, T> {
                 self.0.flag = self.0.lock.acquire();
             }
         }
-        self.flag.store(false, Release);
+        self.flag.store(NOBODY, Release);
         let _relock = Relock(self);
         work()
     }
@@ -174,13 +181,23 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.flag.store(false, Release);
+        self.flag.store(NOBODY, Release);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn taking_it_twice_panics_and_leaves_it_usable() {
+        for fences in [Fences::register(), Fences::FULL] {
+            let lock = Lock::new((), fences);
+            let twice = std::panic::AssertUnwindSafe(|| drop((lock.lock(), lock.lock())));
+            assert!(std::panic::catch_unwind(twice).is_err());
+            std::thread::scope(|threads| drop(threads.spawn(|| drop(lock.lock()))));
+        }
+    }
 
     #[test]
     fn owner_and_guests_never_lose_an_update() {

@@ -95,6 +95,8 @@ pub struct Rank {
     contacts: Option<Contacts>,
     helper: Helper,
     this: Weak<Self>,
+    /// The id of its process.
+    process: u32,
 }
 
 /// All that the lock guards.
@@ -155,6 +157,11 @@ impl State {
         if self.engine.has_output() {
             self.engine.flush(&mut self.transport);
         }
+    }
+
+    /// Whether the rank has left its job, or has been stopped.
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_some()
     }
 
     /// Whether a peer could be kept waiting if nobody pumps.
@@ -219,6 +226,7 @@ impl Rank {
             state: Lock::new(state, fences),
             helper: Helper::default(),
             this: this.clone(),
+            process: std::process::id(),
             on_host: ranks_on_host,
             heap,
             me,

@@ -39,9 +39,12 @@ pub struct Inbound {
     pub tag: Option<u32>,
 }
 
-/// A message that a probe has set aside, so that no other receive can take it.
+/// A message that a probe has set aside, so that no other receive can take it. Dropping it
+/// receives the message into nothing.
 pub struct Matched {
     group: Arc<Group>,
+    /// The probe.
+    call: super::Call,
     arrival: Option<ArrivalId>,
 }
 
@@ -276,7 +279,7 @@ impl Raw<'_> {
         waits: bool,
     ) -> Result<Option<(Matched, Status, usize)>> {
         let found = self.look(source, tag, waits, true)?;
-        let matched = |arrival| Matched { group: self.group.clone(), arrival };
+        let matched = |arrival| Matched { group: self.group.clone(), call: self.call, arrival };
         Ok(found.map(|(arrival, status, size)| (matched(arrival), status, size)))
     }
 
@@ -325,14 +328,14 @@ impl Matched {
     /// # Safety
     /// `buffer` must stay in place, and unused, until the request is done or dropped.
     pub unsafe fn irecv(
-        self,
+        mut self,
         call: &super::Call,
         buffer: Option<&mut [u8]>,
         element: &'static ElementType,
         item: Layout,
     ) -> Result<Request> {
         let mut state = self.group.rank.enter(call)?;
-        let Some(arrival) = self.arrival else { return Ok(Request::done(Status::EMPTY)) };
+        let Some(arrival) = self.arrival.take() else { return Ok(Request::done(Status::EMPTY)) };
         let landing = match buffer {
             // SAFETY: the caller's promise.
             Some(buffer) => Landing::Buffer(unsafe { Writable::new(buffer) }, item.size()),
@@ -342,5 +345,18 @@ impl Matched {
         let id = state.engine.receive_arrival(label, arrival, landing);
         state.flush();
         Ok(Request::pending(&self.group, id, &state))
+    }
+}
+
+impl Drop for Matched {
+    fn drop(&mut self) {
+        let Some(arrival) = self.arrival else { return };
+        let mut state = self.group.rank.resume();
+        if !state.has_ended() {
+            let label = state.engine.labels.id(&self.call, ElementType::NOTHING, &Purpose::NONE);
+            let id = state.engine.receive_arrival(label, arrival, Landing::Discard);
+            state.engine.recall(id);
+            state.flush();
+        }
     }
 }
