@@ -27,6 +27,8 @@ elements!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
 pub(crate) mod sealed {
     pub trait Item {}
     pub trait Data {}
+    /// Its method runs under the rank's lock, so it must not be the program's code.
+    pub trait Waitable {}
 }
 
 /// What a slice or a `Vec` can hold: an [`Element`], or an array of items, which travels as its

@@ -93,6 +93,7 @@ impl<T> SharedRequest<T> {
     }
 }
 
+impl<T> super::element::sealed::Waitable for SharedRequest<T> {}
 impl<T> Waitable for SharedRequest<T> {
     fn as_raw(&self) -> &raw::Request {
         &self.0.raw

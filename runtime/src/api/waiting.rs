@@ -1,5 +1,6 @@
 //! Waiting for several requests.
 
+use super::element::sealed;
 use crate::raw::{self, Call};
 use crate::{Error, Request, Result, Status};
 
@@ -55,11 +56,12 @@ pub fn wait_any<T>(requests: &mut [Option<Request<T>>]) -> Result<Option<(usize,
 }
 
 /// A request of any type, for [`select`].
-pub trait Waitable {
+pub trait Waitable: sealed::Waitable {
     #[doc(hidden)]
     fn as_raw(&self) -> &raw::Request;
 }
 
+impl<T> sealed::Waitable for Request<T> {}
 impl<T> Waitable for Request<T> {
     fn as_raw(&self) -> &raw::Request {
         &self.raw
