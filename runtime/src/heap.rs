@@ -143,7 +143,7 @@ impl Heap {
         let Class { shelf, below, .. } = self.class(index)?;
         let number = match shelf.warm.pop(below) {
             Some(number) => number,
-            None if self.reserve(size)? || self.trim()? && self.reserve(size)? => {
+            None if self.reserve(size)? || self.trim().and_then(|()| self.reserve(size))? => {
                 shelf.cold.pop(below).unwrap_or_else(|| shelf.used.fetch_add(1, Relaxed))
             }
             None => return Err(exhausted()),
@@ -157,9 +157,9 @@ impl Heap {
         Ok(self.ledger()?.held.fetch_update(AcqRel, Acquire, within).is_ok())
     }
 
-    /// Gives the pages of all free blocks back. True if there were any.
-    fn trim(&self) -> io::Result<bool> {
-        let (ledger, mut trimmed) = (self.ledger()?, false);
+    /// Gives the pages of all free blocks back.
+    fn trim(&self) -> io::Result<()> {
+        let ledger = self.ledger()?;
         for index in (0..CLASSES).filter(|&index| ledger.shelves[index].used.load(Relaxed) > 0) {
             let Class { shelf, below, region, blocks_at, block_bytes } = self.class(index)?;
             while let Some(number) = shelf.warm.pop(below) {
@@ -167,10 +167,9 @@ impl Heap {
                 unsafe { region.release(blocks_at + number as usize * block_bytes, block_bytes) };
                 shelf.cold.push(below, number);
                 ledger.held.fetch_sub(block_bytes, AcqRel);
-                trimmed = true;
             }
         }
-        Ok(trimmed)
+        Ok(())
     }
 
     /// The block with this name.
