@@ -12,5 +12,6 @@ macro_rules! pages {
 pages! {
     readme "../README.md"
     messages "../docs/messages.md"
+    patterns "../docs/patterns.md"
     tutorial "../docs/tutorial.md"
 }

@@ -5,10 +5,22 @@ use std::time::Duration;
 use nix::sys::mman::{ProtFlags, mprotect};
 use nix::sys::signal::{Signal, raise};
 use pcdp::{ANY, Comm, Error, Sum};
-use pcdp_test_support::{Job, TRANSPORTS};
+use pcdp_test_support::{Job, Outcome, TRANSPORTS};
 
 pub fn job(ranks: usize) -> Job {
     Job::new(ranks).flags(["--keep-going"])
+}
+
+/// Checks that the job has succeeded, and that no rank has failed but by being killed. The job
+/// would make up for one whose assertion had failed, as for any other.
+#[track_caller]
+pub fn survived(outcome: Outcome) -> Outcome {
+    assert!(
+        outcome.stderr.lines().all(|line| line.contains("was killed by")),
+        "{}",
+        outcome.stderr
+    );
+    outcome.success()
 }
 
 pub fn die() -> ! {
@@ -50,7 +62,7 @@ fn calls_that_involve_a_dead_rank_fail_and_the_others_work() {
                 world.send(&0_u8, 2, 0)?;
                 let posted = [world.irecv(0_u8, 2, 2)?, world.irecv(0, ANY, 2)?];
                 let spared = world.irecv(0_u8, ANY, 2)?;
-                let large = world.isend(vec![0_u8; 1 << 20], 2, 3)?;
+                let large = world.isend(vec![0_u8; 4 << 20], 2, 3)?;
                 assert_eq!(dead_rank(large.wait()), 2);
                 assert_eq!(posted.map(|request| dead_rank(request.wait())), [2, 2]);
 
@@ -59,6 +71,7 @@ fn calls_that_involve_a_dead_rank_fail_and_the_others_work() {
                 assert_eq!(dead_rank(world.send_eager(&0_u8, 2, 0)), 2);
                 assert_eq!(dead_rank(world.send_obj("text", 2, 0)), 2);
                 assert_eq!(dead_rank(world.sendrecv(&0_u8, 2, 0, &mut 0_u8, 2, 0)), 2);
+                assert_eq!(dead_rank(world.hand_over(world.shared_vec::<u8>(9)?, 2, 0)), 2);
                 assert_eq!(dead_rank(world.iprobe(2, ANY)), 2);
                 let polled = world.irecv(0_u8, 2, 0)?;
                 assert!(polled.test());
@@ -108,7 +121,7 @@ fn a_collective_fails_on_every_survivor_though_few_talk_to_the_dead_rank() {
             assert_eq!(world.shrink()?.size(), 5);
             Ok(())
         });
-        outcome.success();
+        survived(outcome);
     }
 }
 
@@ -132,7 +145,7 @@ fn survivors_agree_whenever_ranks_die() {
             assert_eq!(comm.allgather_obj(&history)?, vec![history; 3]);
             Ok(())
         });
-        outcome.success();
+        survived(outcome);
     }
 }
 
@@ -148,7 +161,7 @@ fn a_rank_that_waits_for_one_in_shrink_is_told_to_follow() {
         assert_eq!(world.shrink()?.allreduce_value(world.rank(), Sum)?, 6);
         Ok(())
     });
-    outcome.success();
+    survived(outcome);
 }
 
 #[test]
@@ -168,7 +181,7 @@ fn a_rank_killed_while_it_writes_leaves_only_whole_messages() {
             assert_eq!(dead_rank((0..).try_for_each(&mut next)), 1);
             Ok(())
         });
-        outcome.success();
+        survived(outcome);
     }
 }
 
@@ -193,7 +206,7 @@ fn a_rank_that_dies_halfway_through_a_frame_leaves_none_of_it() {
         assert_eq!(dead_rank(request.wait()), 1);
         Ok(())
     });
-    outcome.success().says("rank 1 was killed by SIGSEGV");
+    survived(outcome).says("rank 1 was killed by SIGSEGV");
 }
 
 #[test]

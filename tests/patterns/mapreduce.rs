@@ -99,6 +99,10 @@ fn every_line_is_read_once_and_in_order_however_it_was_saved() {
         let lines =
             pcdp::testing::run(size, |world| MapReduce::new(&world).lines(files)?.collect());
         let lines = lines.unwrap().remove(0).unwrap();
+        let counted_alone = pcdp::testing::run(size, |world| {
+            MapReduce::new(&world).lines(files)?.map(|line| line.number())?.collect()
+        });
+        assert_eq!(counted_alone.unwrap()[0], Some(lines.iter().map(|it| it.number()).collect()));
         let found = lines.iter().map(|line| (line.path(), line.number(), &**line));
         let expected =
             expected.iter().filter_map(|&(n, at, text)| Some((&**files.get(n)?, at, text)));

@@ -1,12 +1,12 @@
-//! The task farm under `--keep-going`, while its ranks are killed.
+//! The task farm and the other patterns under `--keep-going`, while ranks are killed.
 
 use std::time::Duration;
 
-use pcdp::Error;
-use pcdp_patterns::{Actors, Failure, Farm};
+use pcdp::{Comm, Error};
+use pcdp_patterns::{Actors, Failure, Farm, MapReduce, Pipeline, Topic, Topics};
 use pcdp_test_support::TRANSPORTS;
 
-use crate::keep_going::{die, die_within, job};
+use crate::keep_going::{die, die_within, job, survived};
 
 #[test]
 fn each_result_comes_once_whenever_workers_are_killed() {
@@ -39,7 +39,7 @@ fn each_result_comes_once_whenever_workers_are_killed() {
                 }
             }
         });
-        outcome.success().says("rank 1 was killed").says("rank 3 was killed");
+        survived(outcome).says("rank 1 was killed").says("rank 3 was killed");
     }
 }
 
@@ -51,7 +51,7 @@ fn rank_0_finishes_alone_if_it_must() {
         assert_eq!(Farm::new(&world).map(0..1000, task)?, Some((0..1000).collect()));
         Ok(())
     });
-    outcome.success().says("rank 1 was killed");
+    survived(outcome).says("rank 1 was killed");
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn an_item_that_kills_every_worker_it_meets_is_reported() {
             assert_eq!(world.shrink()?.size(), ranks - deaths);
             Ok(())
         });
-        outcome.success();
+        survived(outcome);
     }
 }
 
@@ -82,17 +82,33 @@ fn workers_get_an_error_if_rank_0_dies_during_a_farm_or_before_it() {
         }
         Ok(())
     });
-    outcome.success();
+    survived(outcome);
 }
 
 #[test]
-fn actors_give_every_survivor_the_error() {
-    let outcome = job(3).run(|| {
-        let world = pcdp::init()?;
-        let outcome =
-            Actors::new(&world).run(async |it| if it.rank() == 1 { die() } else { Ok(()) });
-        assert!(matches!(outcome, Err(Error::RankFailed { rank: 1, .. })));
-        Ok(())
-    });
-    outcome.success();
+fn the_other_patterns_give_every_survivor_the_error() {
+    const NUMBERS: Topic<u64> = Topic::new("numbers");
+    fn fatal(world: &Comm, n: u64) -> u64 {
+        if world.rank() == 2 && n == 2000 { die() } else { n }
+    }
+    let patterns: [fn(&Comm) -> pcdp::Result<()>; 4] = [
+        |world| Actors::new(world).run(async |_| Ok(fatal(world, 2000))).map(drop),
+        |world| MapReduce::new(world).dataset(0..3000)?.map(|&n| fatal(world, n)).map(drop),
+        |world| {
+            let stages = Pipeline::new(world, 0..).map(|n| n).map(|n| fatal(world, n));
+            stages.map(|n| n).for_each(|_| Ok(()))
+        },
+        |world| {
+            let topics = Topics::new(world).subscribe(NUMBERS, |_, _| Ok(()));
+            topics.run(|it| Ok((0..).try_for_each(|n| it.publish(NUMBERS, &fatal(world, n)))?))
+        },
+    ];
+    for pattern in patterns {
+        let outcome = job(5).run(|| {
+            let outcome = pattern(&pcdp::init()?);
+            assert!(matches!(outcome, Err(Error::RankFailed { rank: 2, .. })), "{outcome:?}");
+            Ok(())
+        });
+        assert_eq!(outcome.success().stderr, "pcdprun: rank 2 was killed by SIGKILL\n");
+    }
 }

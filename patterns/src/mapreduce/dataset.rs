@@ -22,6 +22,12 @@ pub(super) trait Share<T> {
     fn store(&self) -> Option<&Store> {
         None
     }
+
+    /// Gets ready to have the records themselves encoded. A collective.
+    #[track_caller]
+    fn prepare_to_encode(&self, _job: &MapReduce) -> Result<()> {
+        Ok(())
+    }
 }
 
 struct Stored<T>(Store, PhantomData<T>);
@@ -73,6 +79,7 @@ impl<T: Value + 'static> Dataset<T> {
             true => out.push(record),
             false => Ok(()),
         };
+        self.share.prepare_to_encode(&self.job)?;
         self.derive("filter", self.placed, write)
     }
 
@@ -80,6 +87,7 @@ impl<T: Value + 'static> Dataset<T> {
     #[track_caller]
     pub fn collect(&self) -> Result<Option<Vec<T>>> {
         let comm = &self.job.comm;
+        self.share.prepare_to_encode(&self.job)?;
         let mut parts = vec![Store::default(); comm.size()];
         parts[0] = match self.share.store() {
             Some(store) => store.clone(),

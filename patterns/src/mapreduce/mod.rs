@@ -3,6 +3,7 @@
 
 mod dataset;
 mod keyed;
+mod line;
 mod shuffle;
 mod store;
 mod table;
@@ -15,9 +16,9 @@ use std::rc::Rc;
 
 pub use dataset::Dataset;
 pub use keyed::Emitter;
+pub use line::Line;
 use pcdp::raw::Call;
 use pcdp::{Comm, Result};
-pub use text::Line;
 
 use self::store::{Spill, Writer};
 use crate::failure::{agree, guarded};

@@ -1,105 +1,28 @@
 //! Text files as a dataset of lines. A line belongs to the rank whose bytes it starts in.
 
 use std::cell::OnceCell;
-use std::fs::File;
+use std::ffi::OsString;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::{fmt, fs};
 
 use pcdp::Result;
-use serde::{Deserialize, Serialize, Serializer};
 
 use super::dataset::Share;
+use super::line::{Line, READ_BYTES, lines_starting_in};
 use super::{Dataset, MapReduce, Problem, Step};
-
-const READ_BYTES: usize = 128 << 10;
-
-/// A line of a text file, without its line end or the file's byte-order mark. It derefs to `str`.
-#[derive(Clone, Deserialize)]
-#[serde(from = "(String, PathBuf, u64)")]
-pub struct Line {
-    text: String,
-    path: PathBuf,
-    /// Where in the file this rank's first line starts, and how many lines are before that.
-    start: (u64, OnceCell<u64>),
-    /// Which of this rank's lines of the file it is, from 1.
-    count: u64,
-}
-
-impl Line {
-    /// Its file, as the program named it.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Its number in its file, from 1. The first call counts the lines that earlier ranks have.
-    ///
-    /// # Panics
-    /// If the file can no longer be read.
-    pub fn number(&self) -> u64 {
-        self.try_number().unwrap_or_else(|error| panic!("{}: {error}", self.path.display()))
-    }
-
-    fn try_number(&self) -> io::Result<u64> {
-        let (offset, before) = &self.start;
-        if let Some(before) = before.get() {
-            return Ok(before + self.count);
-        }
-        let mut earlier =
-            BufReader::with_capacity(READ_BYTES, File::open(&self.path)?.take(*offset));
-        let mut lines = 0;
-        while earlier.skip_until(b'\n')? > 0 {
-            lines += 1;
-        }
-        Ok(before.get_or_init(|| lines) + self.count)
-    }
-
-    fn place(&self) -> String {
-        let number = self.try_number().map(|number| format!(":{number}"));
-        format!("{}{}", self.path.display(), number.unwrap_or_default())
-    }
-}
-
-impl Deref for Line {
-    type Target = str;
-
-    #[inline]
-    fn deref(&self) -> &str {
-        &self.text
-    }
-}
-
-impl fmt::Display for Line {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
-    }
-}
-
-impl fmt::Debug for Line {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {:?}", self.place(), self.text)
-    }
-}
-
-impl Serialize for Line {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let number = self.try_number().map_err(serde::ser::Error::custom)?;
-        (&self.text, &self.path, number).serialize(serializer)
-    }
-}
-
-impl From<(String, PathBuf, u64)> for Line {
-    fn from((text, path, count): (String, PathBuf, u64)) -> Self {
-        Self { text, path, start: (0, 0.into()), count }
-    }
-}
 
 /// The bytes of a file in which a rank's lines start.
 struct Piece {
     path: PathBuf,
+    /// The file's place in the list.
+    file: u64,
     bytes: Range<u64>,
+    /// Whether the next rank has more of the file.
+    is_cut: bool,
+    lines_before: OnceCell<u64>,
 }
 
 impl Piece {
@@ -114,7 +37,8 @@ impl Piece {
                 (&mut file).take(self.bytes.end - at).skip_until(b'\n').map_err(unreadable)? as u64;
         }
         let (text, path) = (String::new(), self.path.clone());
-        let mut line = Line { text, path, start: (at, OnceCell::new()), count: 0 };
+        let mut line =
+            Line { text, path, share: (self.bytes.start, self.lines_before.clone()), count: 0 };
         while at < self.bytes.end {
             line.text.clear();
             line.count += 1;
@@ -144,6 +68,23 @@ impl Share<Line> for Vec<Piece> {
     fn each(&self, visit: &mut dyn FnMut(&Line) -> Step) -> Step {
         self.iter().try_for_each(|piece| piece.each(visit))
     }
+
+    /// An encoded line has its number. So that no rank has to read the others' shares for that,
+    /// each counts the lines of its own.
+    #[track_caller]
+    fn prepare_to_encode(&self, job: &MapReduce) -> Result<()> {
+        let mine = job.step("lines", || {
+            let Some(last) = self.last().filter(|last| last.is_cut) else { return Ok([0, 0]) };
+            let lines = lines_starting_in(&last.path, last.bytes.clone());
+            Ok([last.file, lines.map_err(|error| unreadable(&last.path, error))?])
+        })?;
+        let all: Vec<u64> = job.comm.allgather(&mine[..])?;
+        if let Some(first) = self.first() {
+            let earlier = all.chunks(2).take(job.comm.rank()).filter(|it| it[0] == first.file);
+            first.lines_before.get_or_init(|| earlier.map(|it| it[1]).sum());
+        }
+        Ok(())
+    }
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Box<Problem> {
@@ -166,7 +107,7 @@ fn measure(path: &Path) -> io::Result<u64> {
 #[track_caller]
 pub fn open(job: &MapReduce, paths: Vec<PathBuf>) -> Result<Dataset<Line>> {
     // Ranks that list a directory may each get another order, so rank 0's list is the one.
-    let mut files: Vec<(std::ffi::OsString, u64)> = job.step("lines", || {
+    let mut files: Vec<(OsString, u64)> = job.step("lines", || {
         let measured = |path: PathBuf| match measure(&path) {
             Ok(length) => Ok((path.into(), length)),
             Err(error) => Err(unreadable(&path, error)),
@@ -179,10 +120,11 @@ pub fn open(job: &MapReduce, paths: Vec<PathBuf>) -> Result<Dataset<Line>> {
     let edge = |rank: usize| (total * rank as u128 / job.comm.size() as u128) as u64;
     let (start, end) = (edge(job.comm.rank()), edge(job.comm.rank() + 1));
     let (mut pieces, mut before) = (Vec::new(), 0);
-    for (path, length) in files {
+    for (file, (path, length)) in (0..).zip(files) {
         let bytes = start.saturating_sub(before)..end.saturating_sub(before).min(length);
         if !bytes.is_empty() {
-            pieces.push(Piece { path: path.into(), bytes });
+            let (is_cut, lines_before) = (bytes.end < length, OnceCell::new());
+            pieces.push(Piece { path: path.into(), file, bytes, is_cut, lines_before });
         }
         before += length;
     }

@@ -16,14 +16,17 @@ const ITEMS_PER_LOOK: u64 = 16;
 /// Why a rank's stages end early.
 enum Halt {
     Failed(Box<Failure>),
-    /// A later stage has failed, on another rank.
+    /// Another rank has failed or died, which the agreement at the end will tell.
     Stopped,
     Runtime(Error),
 }
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        Self::Runtime(error)
+        match error {
+            Error::RankFailed { .. } => Self::Stopped,
+            error => Self::Runtime(error),
+        }
     }
 }
 

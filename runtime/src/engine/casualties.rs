@@ -46,7 +46,7 @@ impl Engine {
         self.sweep();
     }
 
-    fn is_dead(&self, peer: Peer) -> bool {
+    pub(super) fn is_dead(&self, peer: Peer) -> bool {
         self.links.get(peer).is_some_and(|link| link.dead)
     }
 

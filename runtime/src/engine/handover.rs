@@ -14,8 +14,9 @@ use crate::heap::Block;
 
 impl Engine {
     /// Whether a hand-over may return before its receive starts, as it must to cost no copy.
-    pub fn hands_over(&self) -> bool {
-        self.buffers && !self.steered
+    /// One to a dead rank goes as a send, which fails.
+    pub fn hands_over(&self, to: Peer) -> bool {
+        self.buffers && !self.steered && !(self.casualties.any() && self.is_dead(to))
     }
 
     /// Gives the first `bytes` of a block to a neighbour. The send is over at once.

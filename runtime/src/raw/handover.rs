@@ -43,7 +43,8 @@ impl Raw<'_> {
         let mut state = self.group.rank.resume();
         state.admit(&self.call)?;
         let Some(address) = self.address(&mut state, to)? else { return Ok(()) };
-        let by_name = state.engine.hands_over() && state.transport.shm.is_neighbour(address.to);
+        let by_name =
+            state.engine.hands_over(address.to) && state.transport.shm.is_neighbour(address.to);
         let block = match parcel {
             Parcel::Shared(block) if by_name && std::sync::Arc::ptr_eq(block.heap(), heap) => block,
             // One copy now, and none as it is passed on.
