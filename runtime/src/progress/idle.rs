@@ -68,7 +68,7 @@ impl Idler {
         let before = std::mem::replace(&mut self.now, Instant::now());
         let among_others = entered.waiting > 1;
         entered.manners.note_yield(self.now - before, self.now, among_others);
-        self.sleepy = self.now - self.since > YIELD_FOR;
+        self.sleepy = self.now - self.since > YIELD_FOR.max(entered.manners.round);
     }
 
     fn sleep(&mut self, entered: &mut Entered<'_>, ready: &mut dyn FnMut(&mut State) -> bool) {

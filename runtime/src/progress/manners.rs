@@ -23,6 +23,10 @@ const SLICE: Duration = Duration::from_micros(700);
 /// So many of those make a rank shy until the period ends. Periods end at the same moment for all
 /// ranks, since those that wake each other take slices too, and would keep the rest shy for ever.
 const LOST_SLICES: u32 = 3;
+/// A rank's turn can take this long when each message is a system call. Were a round of such turns
+/// taken for a slice, 16 ranks on two cores would sleep, and take twice as long.
+const SOCKET_TURN: Duration = Duration::from_micros(400);
+const LONGEST_ROUND: Duration = Duration::from_millis(16);
 const PERIOD: Duration = Duration::from_millis(100);
 /// How often a thread that shares its core checks that it is on one of its rank's.
 const HOME_EVERY: Duration = Duration::from_millis(5);
@@ -34,6 +38,8 @@ thread_local! {
 /// One rank's way of waiting.
 pub struct Manners {
     spins: u32,
+    /// How long a yield may take just because every rank on the core has its turn.
+    pub round: Duration,
     brief_waits: u32,
     /// Yields that lost a slice, in the period that ends at `period_end`.
     lost_slices: u32,
@@ -53,7 +59,16 @@ impl Manners {
         };
         let first = place * cores / ranks;
         let home = first..((place + 1) * cores / ranks).max(first + 1);
-        Self { spins, brief_waits: 0, lost_slices: 0, period_end: Instant::now(), home, cores }
+        let round = LONGEST_ROUND.min(SOCKET_TURN * u32::from(sockets) * (ranks / cores) as u32);
+        Self {
+            spins,
+            round,
+            brief_waits: 0,
+            lost_slices: 0,
+            period_end: Instant::now(),
+            home,
+            cores,
+        }
     }
 
     /// Whether the host has more ranks than cores.
@@ -81,7 +96,7 @@ impl Manners {
     /// Learns from a yield that ended `now`. The slice that one of the rank's own threads takes
     /// says nothing about the rest of the host.
     pub fn note_yield(&mut self, took: Duration, now: Instant, among_others: bool) {
-        if took > SLICE && !among_others {
+        if took > SLICE.max(self.round) && !among_others {
             if now >= self.period_end {
                 let clock = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
                 let gone = Duration::from_nanos((clock % PERIOD.as_nanos()) as u64);
