@@ -31,13 +31,15 @@ const SLOTS_AHEAD: u32 = 6;
 /// Once its reader has fallen behind, so many frames use the whole ring before it is rewound.
 const CRAMPED_FRAMES: u32 = 256;
 
+/// Marks a payload that lies at the start of the ring, and not after the last.
+const REWOUND: u32 = 1 << 31;
+
 #[repr(C, align(64))]
 struct Slot {
     /// One more than the number of frames before this one, once the rest is written.
     ready: AtomicU32,
-    length: UnsafeCell<u16>,
-    /// Whether the payload lies at the start of the ring, and not after the last.
-    rewound: UnsafeCell<u16>,
+    /// The payload's size, and perhaps [`REWOUND`].
+    length: UnsafeCell<u32>,
     header: UnsafeCell<Header>,
     inline: UnsafeCell<[u8; INLINE_BYTES]>,
 }
@@ -213,8 +215,7 @@ impl Writer {
         // store below.
         unsafe {
             memory::copy_to(place, &payload[..length]);
-            slot.length.get().write(length as u16);
-            slot.rewound.get().write(rewound.into());
+            slot.length.get().write(length as u32 | if rewound { REWOUND } else { 0 });
             slot.header.get().write(header.copied());
         }
         slot.ready.store(end.frames, Release);
@@ -263,15 +264,18 @@ impl Reader {
         }
         let slot = self.ring.slot(self.read);
         // SAFETY: the writer has published the slot, and leaves it alone until the store below.
-        let (header, length, rewound) =
-            unsafe { (slot.header.get().read(), *slot.length.get(), *slot.rewound.get()) };
-        if rewound != 0 {
+        let (header, length) = unsafe { (slot.header.get().read(), slot.length.get().read()) };
+ if length & REWOUND != 0 {
             self.read = self.ring.rewound(self.read);
         }
         let (data, to_end) = self.ring.data(self.read);
-        let length = (length as usize).min(to_end);
+        let length = ((length & !REWOUND) as usize).min(to_end);
         let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
         self.ring.first_lines(self.read, length).for_each(fetch_to_read);
+ if length == 0 {
+ // An answer with no payload is often just ahead of a message.
+ fetch_to_read(self.ring.slot(self.read.after(0)));
+ }
         // SAFETY: as above, and the length stays inside the slot or the ring whatever was written.
         deliver(&header, unsafe { std::slice::from_raw_parts(place, length) });
         self.read = self.read.after(length);
