@@ -13,7 +13,7 @@ impl Peer {
     }
 }
 
-/// What comes before each payload. Only the engine reads it; a transport carries its bytes.
+/// What comes before each payload. A transport carries its bytes, and reads only the size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {

@@ -17,7 +17,8 @@ use crate::os::mapping::Mapping;
 
 const INLINE_BYTES: usize = 16;
 
-/// The largest payload of one frame. The reader copies one while the writer copies the next.
+/// A large payload goes in chunks, of which the reader copies one while the writer copies the next.
+/// Each costs the writer a miss, so they are a quarter of the message, but no less than this.
 const CHUNK_BYTES: usize = 16 << 10;
 
 /// How much of a payload is fetched before it is copied. 512 bytes halve the time of messages up
@@ -203,7 +204,11 @@ impl Writer {
         let rewound = payload.len() > INLINE_BYTES && self.is_past_hot() && self.should_rewind();
         let start = if rewound { self.ring.rewound(self.written) } else { self.written };
         let (data, to_end) = self.ring.data(start);
-        let length = payload.len().min(to_end).min(CHUNK_BYTES);
+        let mut length = payload.len().min(to_end);
+        if length > CHUNK_BYTES {
+            let quarter = header.bytes.min(self.ring.shape.hot_bytes.into()) as usize / 4;
+            length = length.min(quarter.next_multiple_of(CUT_BYTES).max(CHUNK_BYTES));
+        }
         let end = start.after(length);
         if !self.seems_to_fit(end) && !self.fits(end) {
             self.cramped = CRAMPED_FRAMES;
@@ -265,17 +270,17 @@ impl Reader {
         let slot = self.ring.slot(self.read);
         // SAFETY: the writer has published the slot, and leaves it alone until the store below.
         let (header, length) = unsafe { (slot.header.get().read(), slot.length.get().read()) };
- if length & REWOUND != 0 {
+        if length & REWOUND != 0 {
             self.read = self.ring.rewound(self.read);
         }
         let (data, to_end) = self.ring.data(self.read);
         let length = ((length & !REWOUND) as usize).min(to_end);
         let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
         self.ring.first_lines(self.read, length).for_each(fetch_to_read);
- if length == 0 {
- // An answer with no payload is often just ahead of a message.
- fetch_to_read(self.ring.slot(self.read.after(0)));
- }
+        if length == 0 {
+            // An answer with no payload is often just ahead of a message.
+            fetch_to_read(self.ring.slot(self.read.after(0)));
+        }
         // SAFETY: as above, and the length stays inside the slot or the ring whatever was written.
         deliver(&header, unsafe { std::slice::from_raw_parts(place, length) });
         self.read = self.read.after(length);
