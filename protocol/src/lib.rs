@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or reads a clock. Programs use the `pcdp` crate, not this one.
 
+mod bounds;
 pub mod codec;
 mod deadlock;
 pub mod env;

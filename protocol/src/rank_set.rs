@@ -26,6 +26,12 @@ impl RankSet {
         self.0.iter().map(|&(start, end)| (start..end).len()).sum()
     }
 
+    /// Whether it is a well-formed set of ranks of a job of `size`, as a decoded one may not be.
+    pub(crate) fn fits(&self, size: usize) -> bool {
+        self.0.iter().flat_map(|&(start, end)| [start, end]).is_sorted_by(|a, b| a < b)
+            && self.0.last().is_none_or(|&(_, end)| end <= size)
+    }
+
     /// Whether there is no member.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

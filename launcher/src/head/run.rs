@@ -100,6 +100,10 @@ impl Run<'_, '_> {
     }
 
     fn hear(&mut self, rank: usize, message: FromRank) {
+        let message = match message.fits(self.station.plan.size()) {
+            true => message,
+            false => FromRank::Broken("it has sent pcdprun a damaged message".into()),
+        };
         let replies = match &message {
             FromRank::Join(_) => {
                 self.directory.joined(rank);
