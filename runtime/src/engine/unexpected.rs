@@ -102,6 +102,11 @@ impl Unexpected {
         self.queue.ids().map(|id| &self[ArrivalId(id)])
     }
 
+    #[cfg(test)]
+    pub(super) fn payload_bytes(&self) -> usize {
+        self.arrivals.iter().map(|(_, arrival)| arrival.payload.len()).sum()
+    }
+
     pub(super) fn len(&self) -> usize {
         self.arrivals.len()
     }
@@ -214,7 +219,7 @@ impl Engine {
     /// An unexpected message's envelope, and the size of the elements that its sender gave.
     pub fn envelope_of(&self, id: ArrivalId) -> (Envelope, usize) {
         let Arrival { from, header, .. } = &self.unexpected[id];
-        let size = self.label_of(*from, header.label()).map_or(1, |label| label.type_size);
+        let size = self.label_of(*from, header.label()).map_or(1, |label| label.type_size.max(1));
         (Envelope { peer: *from, tag: header.tag, bytes: header.bytes as usize }, size)
     }
 }

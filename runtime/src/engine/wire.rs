@@ -81,7 +81,9 @@ impl Header {
     pub(super) fn cost(&self) -> usize {
         /// About what the receiver keeps beside the payload.
         const ENVELOPE_BYTES: usize = 128;
-        (self.bytes as usize).saturating_add(ENVELOPE_BYTES)
+        /// More than any host has, and little enough that sums of costs do not overflow.
+        const MOST_BYTES: u64 = 1 << 46;
+        self.bytes.min(MOST_BYTES) as usize + ENVELOPE_BYTES
     }
 }
 
