@@ -26,6 +26,8 @@ mod reduce_sliced;
 mod reduce_tree;
 mod scan_sweeps;
 mod scratch;
+#[cfg(test)]
+mod simulation;
 mod table;
 mod team;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::raw::{Collective, ElementType, Operand};
 use crate::{Comm, Operator, Result, Sum};
 
 /// The most algorithms that a collective has.
-const ALGORITHMS: usize = 5;
+pub(super) const ALGORITHMS: usize = 5;
 
 /// Runs `check` for every number of ranks and every algorithm, on one host and on several.
 fn everywhere(check: impl Fn(&Comm) -> Result<()> + Sync) {

@@ -17,6 +17,8 @@ mod output;
 mod queue;
 mod receive;
 mod send;
+#[cfg(test)]
+pub mod simulation;
 mod unexpected;
 mod wire;
 

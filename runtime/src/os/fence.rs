@@ -4,9 +4,11 @@
 //! fences would. A full fence after each frame would wait for its cache line to change cores.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{Ordering::SeqCst, compiler_fence, fence};
+use std::sync::atomic::Ordering::SeqCst;
 
 use nix::libc;
+
+use super::sync::{compiler_fence, fence};
 
 /// How this rank orders a store before a later load.
 #[derive(Clone, Copy, Debug)]

@@ -2,8 +2,11 @@
 
 pub mod cache;
 pub mod fence;
+#[cfg_attr(loom, path = "model/futex.rs")]
 pub mod futex;
 pub mod mapping;
 pub mod passing;
 pub mod process;
+#[cfg_attr(loom, path = "model/sync.rs")]
+pub mod sync;
 pub mod threads;

@@ -10,21 +10,14 @@ use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize, compiler_fence};
 
 use crate::os::fence::Fences;
+use crate::os::sync::{AtomicU32, AtomicUsize, compiler_fence, spin_loop, this_thread, yield_now};
 
 /// The owner gets the bias back after this many turns in a row, which cost about as much as the
 /// system call that takes it away.
-const CALM_TURNS: u32 = 256;
+const CALM_TURNS: u32 = if cfg!(loom) { 2 } else { 256 };
 const NOBODY: usize = 0;
-
-/// A number that no other living thread has.
-#[inline(always)]
-fn this_thread() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
-    MARK.with(|mark| std::ptr::from_ref(mark).addr())
-}
 
 /// Mutual exclusion for a `T`. Taking it twice on one thread panics.
 pub struct Lock<T> {
@@ -118,10 +111,10 @@ impl<T> Lock<T> {
     fn contend(&self, mut got_it: impl FnMut() -> bool) {
         self.contenders.fetch_add(1, Relaxed);
         while !(0..16).any(|_| {
-            std::hint::spin_loop();
+            spin_loop();
             got_it()
         }) {
-            std::thread::yield_now();
+            yield_now();
         }
         self.contenders.fetch_sub(1, Relaxed);
     }

@@ -6,11 +6,15 @@ mod helper;
 mod idle;
 mod lock;
 mod manners;
+#[cfg(all(test, loom))]
+mod models;
 mod overseer;
 mod snapshot;
 mod steering;
 mod survival;
 mod tasks;
+#[cfg(test)]
+mod unwatched;
 mod wait;
 
 use std::io;

@@ -4,6 +4,7 @@
 //! - [`pcdprun`] with [`run`] or [`Running`] runs any command line.
 
 mod build;
+pub mod fuzz;
 mod job;
 pub mod processes;
 mod running;

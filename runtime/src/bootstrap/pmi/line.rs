@@ -95,4 +95,14 @@ mod tests {
             assert_eq!(from_hex(text), None);
         }
     }
+
+    #[test]
+    fn a_damaged_reply_is_read_or_refused() {
+        let sample = b"cmd=get_result rc=0 size=12 value=00ff17a0\n";
+        pcdp_test_support::fuzz::refusing_more_than(4 * MAX_LINE_BYTES, &[sample], |line| {
+            let Ok(reply) = Reply::parse(line, "get_result") else { return false };
+            let value = reply.get::<String>("value").ok().and_then(|hex| from_hex(&hex));
+            reply.get::<usize>("size").is_ok() && value.is_some()
+        });
+    }
 }

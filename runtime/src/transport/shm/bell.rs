@@ -3,11 +3,11 @@
 //! A sleeper arms the bell, looks for work once more, and sleeps only if the word is unchanged.
 //! A ringer publishes its news, fences, and changes the word if it is armed.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use crate::os::futex;
+use crate::os::sync::AtomicU32;
 
 /// What a sleeper wants to hear of.
 #[derive(Clone, Copy, Debug)]

@@ -9,11 +9,11 @@ use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use crate::memory;
 use crate::os::cache::fetch_to_write;
 use crate::os::mapping::Mapping;
+use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 
 /// The most bytes in one post.
 pub const POST_BYTES: usize = 4096;
@@ -143,7 +143,7 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.board.frame().end.fetch_max(*self.last.get_mut(), Relaxed);
+        self.board.frame().end.fetch_max(self.last.load(Relaxed), Relaxed);
         self.board.frame().users.fetch_sub(1, AcqRel);
     }
 }

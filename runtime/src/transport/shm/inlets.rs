@@ -4,19 +4,19 @@
 //! reader clears the bits of rings that have gone quiet, fences, and looks at them once more.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, fence};
 
 use super::ring::Reader;
 use super::segment::{Door, Segment, Shared};
 use crate::frame::Peer;
 use crate::os::fence::Fences;
+use crate::os::sync::{AtomicU64, fence};
 
 /// So many rings are polled however quiet they are.
 const ALWAYS_POLLED: usize = 4;
 /// Polls between looks for quiet rings: about a millisecond of spinning.
 const PATIENT_POLLS: u32 = 1 << 16;
 /// The same on a crowded host, where each poll starts with cold caches.
-const CROWDED_POLLS: u32 = 8;
+pub(super) const CROWDED_POLLS: u32 = 8;
 
 /// The word and the bit of the neighbour at `place`.
 #[inline(always)]

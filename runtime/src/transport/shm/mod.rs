@@ -5,12 +5,13 @@
 mod bell;
 mod board;
 mod inlets;
+#[cfg(all(test, loom))]
+mod models;
 mod ring;
 mod segment;
 
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 pub use bell::News;
@@ -23,6 +24,7 @@ pub use segment::{Door, Shared};
 
 use crate::frame::{Header, Peer};
 use crate::os::fence::Fences;
+use crate::os::sync::AtomicU64;
 
 struct Outlet {
     ring: Writer,

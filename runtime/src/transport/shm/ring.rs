@@ -8,12 +8,12 @@ use std::cell::UnsafeCell;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::frame::{CUT_BYTES, Header};
 use crate::memory;
 use crate::os::cache::{LINE_BYTES, fetch_to_read, fetch_to_write};
 use crate::os::mapping::Mapping;
+use crate::os::sync::{AtomicU32, AtomicU64};
 
 const INLINE_BYTES: usize = 16;
 

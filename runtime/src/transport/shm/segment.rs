@@ -8,12 +8,12 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::bell::Bell;
 use super::board::Board;
 use super::ring::{Reader, Shape, Writer};
 use crate::os::mapping::Mapping;
+use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 
 const PAGE_BYTES: usize = 4096;
 /// Communicators past this many on a host run their collectives by messages.

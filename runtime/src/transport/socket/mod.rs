@@ -12,7 +12,7 @@ mod switchboard;
 mod tcp;
 #[cfg(test)]
 mod tests;
-mod wire;
+pub(crate) mod wire;
 
 use std::io;
 use std::sync::Arc;

@@ -96,3 +96,16 @@ fn parse(text: &str) -> Option<Header> {
         shape: lengths.map(|length| length.parse().ok()).collect::<Option<_>>()?,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_header_is_read_or_refused() {
+        let samples = [&encode("f8", &[3, 40])[..], &encode("u1", &[7])];
+        pcdp_test_support::fuzz::refusing_more_than(4 * MAX_BYTES, &samples, |it| {
+            decode(it).is_ok()
+        });
+    }
+}
