@@ -82,8 +82,8 @@ impl Limits {
     #[inline(always)]
     fn open<T, E: de::Error>(self, inner: T, length: Option<usize>) -> Result<Guarded<T>, E> {
         match length.unwrap_or(0) {
-            ..=UNTRUSTED_LENGTH => self.descend(inner),
-            ..=MAX_VALUE_BYTES => {
+            length if length <= UNTRUSTED_LENGTH => self.descend(inner),
+            length if length <= MAX_VALUE_BYTES => {
                 Self { trust: self.trust.saturating_sub(1), ..self }.descend(inner)
             }
             _ => Err(refusal("it claims more items than an object can hold")),

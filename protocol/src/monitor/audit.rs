@@ -40,12 +40,12 @@ impl Audit {
         let mut total = 0;
         for (rank, farewell) in given() {
             unreceived.extend(farewell.last.unmatched.iter().map(|message| (rank, message)));
-            total += farewell.unreceived;
+            total = farewell.unreceived.saturating_add(total);
         }
         for (mail, late) in late_mail(farewells) {
             let known = &mail.latest[mail.latest.len().saturating_sub(late as usize)..];
             unreceived.extend(known.iter().map(|message| (mail.peer, message)));
-            total += late;
+            total = late.saturating_add(total);
         }
         let unlisted = total.saturating_sub(unreceived.len() as u64);
         let (steps, messages): (Vec<_>, Vec<_>) =
