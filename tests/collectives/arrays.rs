@@ -127,3 +127,24 @@ fn a_short_message_fills_the_start_of_a_view_and_a_long_one_changes_nothing() {
     })
     .unwrap();
 }
+
+#[test]
+fn large_faces_arrive_whether_or_not_shared_memory_has_room_for_them() {
+    const WIDTH: usize = 40_000;
+    for limit in ["1G", "1M"] {
+        let job = pcdp_test_support::Job::new(3).flags(["--shared-limit", limit]).run(|| {
+            let ring = pcdp::init()?.cart([3, 1], [true, false])?;
+            let (mut halo, me) = (ring.halo::<usize>([3, WIDTH + 2], 1)?, ring.rank());
+            for step in 0..4 {
+                let mut cells = vec![10 * step + me; 3 * (WIDTH + 2)];
+                drop(halo.start(&vec![0; cells.len()])?);
+                halo.exchange(&mut cells)?;
+                for (row, from) in cells.chunks(WIDTH + 2).zip([(me + 2) % 3, me, (me + 1) % 3]) {
+                    assert!(row[1..=WIDTH] == [10 * step + from; WIDTH]);
+                }
+            }
+            Ok(())
+        });
+        job.success();
+    }
+}

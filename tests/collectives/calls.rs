@@ -53,10 +53,12 @@ fn every_collective_works_on_empty_and_small_data_with_no_buffering() {
 
 #[test]
 fn every_collective_works_either_side_of_each_threshold_on_every_transport() {
-    for (transport, size) in TRANSPORTS.into_iter().zip([3, 2, 4]).chain([("auto", 2)]) {
+    for (transport, size) in TRANSPORTS.into_iter().zip([3, 2, 4]).chain([("auto", 2), ("auto", 5)])
+    {
         let job = Job::new(size).transport(transport).run(|| {
             let world = pcdp::init()?;
-            for bytes in [256, 1 << 10, 4 << 10, 16 << 10, 256 << 10] {
+            for bytes in [256, 1 << 10, 4 << 10, 16 << 10, 32 << 10, 256 << 10] {
+                every_collective(&world, bytes / 8 - 1)?;
                 every_collective(&world, bytes / 8)?;
                 every_collective(&world, bytes / 8 + 1)?;
             }
@@ -64,6 +66,20 @@ fn every_collective_works_either_side_of_each_threshold_on_every_transport() {
         });
         job.success();
     }
+}
+
+#[test]
+fn parts_that_are_used_again_hold_only_the_last_call() {
+    run(2, |world| {
+        let mut parts = Parts::default();
+        for length in [5, 0, 2] {
+            world.allgatherv_into(&vec![length; length], &mut parts)?;
+            assert_eq!(parts.as_slice(), vec![length; 2 * length]);
+        }
+        assert_eq!(parts.into_vec(), [2; 4]);
+        Ok(())
+    })
+    .unwrap();
 }
 
 #[test]

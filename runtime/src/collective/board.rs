@@ -67,18 +67,45 @@ fn meet(
     part: Range<usize>,
     read: impl FnOnce(&Meeting<'_>, &mut [u8]),
 ) -> Result<bool> {
-    let seat = match team.placement.seating.seat.get() {
-        Some(seat) => seat.as_ref(),
-        None => take_seat(team)?,
-    };
-    let Some(seat) = seat else { return Ok(false) };
+    let Some(seat) = seat(team)? else { return Ok(false) };
+    let post = Post { seat, bytes: data.or(&output[part.clone()]).len(), sizes: 0 };
+    meet_at(team, post, output, |post, output| memory::copy(post, data.or(&output[part])), read)
+}
+
+/// The team's seat, if it has one or can have one now.
+#[inline(always)]
+pub(super) fn seat<'a>(team: &Team<'a>) -> Result<Option<&'a Seat>> {
+    match team.placement.seating.seat.get() {
+        Some(seat) => Ok(seat.as_ref()),
+        None => take_seat(team),
+    }
+}
+
+/// Where a rank posts, and how much.
+pub(super) struct Post<'a> {
+    pub seat: &'a Seat,
+    pub bytes: usize,
+    /// A digest of the sizes that ranks must agree on, besides the one in the stamp.
+    pub sizes: u64,
+}
+
+/// As [`meet`], where `write` makes the post, given `output`.
+#[inline(always)]
+pub(super) fn meet_at(
+    team: &Team<'_>,
+    Post { seat, bytes, sizes }: Post<'_>,
+    output: &mut [u8],
+    write: impl FnOnce(&mut [u8], &[u8]),
+    read: impl FnOnce(&Meeting<'_>, &mut [u8]),
+) -> Result<bool> {
     // While a rank spins, only ranks of other communicators can be kept from its core.
     let minds_core = team.placement.crowded && team.size == team.rank.on_host;
     let core = if minds_core { current_core() } else { 0 };
     let mut state = team.rank.step();
-    let terms = state.engine.terms_of(&team.round);
+    let terms = state.engine.terms_of(&team.round) ^ sizes;
     // SAFETY: the rank's lock keeps posts apart.
-    let Some(meeting) = (unsafe { seat.post(terms, data.or(&output[part]), core) }) else {
+    let Some(meeting) = (unsafe { seat.post(terms, bytes, core, |post| write(post, output)) })
+    else {
         return Ok(false);
     };
     team.rank.fences.light();
@@ -141,19 +168,29 @@ pub fn allreduce(
             let (left, right) = if team.me == 0 { (input, other) } else { (other, input) };
             return operator.apply(output, left, right);
         }
-        let tree = Tree::over(team.size);
-        let mut spare = Scratch::new(output.len() * tree.leaves.ilog2() as usize);
-        Posts { meeting, tree, operator }.combine(0, tree.leaves, output, &mut spare);
+        combine(team.size, |rank| meeting.post_of(rank), output, operator);
     })
 }
 
-struct Posts<'a> {
-    meeting: &'a Meeting<'a>,
+/// Works out the whole tree over two or more ranks, whose operands are all at hand.
+pub(super) fn combine<'a>(
+    size: usize,
+    operand: impl Fn(usize) -> &'a [u8],
+    output: &mut [u8],
+    operator: &'a dyn Reduce,
+) {
+    let tree = Tree::over(size);
+    let mut spare = Scratch::new(output.len() * tree.leaves.ilog2() as usize);
+    Posts { operand, tree, operator }.combine(0, tree.leaves, output, &mut spare);
+}
+
+struct Posts<'a, F> {
+    operand: F,
     tree: Tree,
     operator: &'a dyn Reduce,
 }
 
-impl<'a> Posts<'a> {
+impl<'a, F: Fn(usize) -> &'a [u8]> Posts<'a, F> {
     /// The result of the subtree of `width` leaves from `leaf` on: a post, or else in `output`.
     fn combine(
         &self,
@@ -162,7 +199,7 @@ impl<'a> Posts<'a> {
         output: &mut [u8],
         spare: &mut [u8],
     ) -> Operand<'a> {
-        let post = |rank| Operand::Bytes(self.meeting.post_of(rank));
+        let post = |rank| Operand::Bytes((self.operand)(rank));
         let ranks = self.tree.ranks_under(leaf, width);
         match ranks.len() {
             1 => return post(ranks.start),

@@ -20,6 +20,11 @@ pub async fn barrier(team: &Team<'_>) -> Result<()> {
 
 /// Gives every rank the root's `data`.
 pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
+    if let Some(segment) = table::bulk_bcast(team, data.len())
+        && board_bulk::bcast(team, segment, data, root)?
+    {
+        return Ok(());
+    }
     match (table::bcast(team, data.len()), &team.placement.hosts) {
         (Bcast::Direct, _) => direct::bcast(team, data, root).await,
         (Bcast::Chain, _) => Box::pin(bcast_chain::bcast(team, data, root)).await,
@@ -41,7 +46,13 @@ pub async fn reduce(
         true => (input, output),
         false => (Operand::Bytes(input.or(output)), &mut [][..]),
     };
-    match table::reduce(team, input.or(output).len()) {
+    let bytes = input.or(output).len();
+    if let Some(segment) = table::bulk_reduce(team, bytes)
+        && board_bulk::reduce(team, segment, input, output, operator, Some(root))?
+    {
+        return Ok(());
+    }
+    match table::reduce(team, bytes) {
         table::Reduce::Tree => reduce_tree::reduce(team, input, output, operator, root).await,
         table::Reduce::Sliced => {
             Box::pin(reduce_sliced::reduce(team, input, output, operator, root)).await
@@ -58,6 +69,11 @@ pub async fn allreduce(
 ) -> Result<()> {
     let bytes = output.len();
     if table::board(team, bytes, bytes) && board::allreduce(team, input, output, operator)? {
+        return Ok(());
+    }
+    if let Some(segment) = table::bulk_allreduce(team, bytes)
+        && board_bulk::reduce(team, segment, input, output, operator, None)?
+    {
         return Ok(());
     }
     let subtrees = || team.placement.hosts.as_ref()?.by_subtree.as_ref();
@@ -153,6 +169,11 @@ pub async fn allgather(
         Blocks::Equal(bytes) => bytes * team.size,
         Blocks::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
     };
+    if let Some(segment) = table::bulk_allgather(team)
+        && board_bulk::allgather(team, segment, input, output, blocks)?
+    {
+        return Ok(());
+    }
     match (table::allgather(team, bytes), &team.placement.hosts, blocks) {
         (Allgather::Ring, ..) => allgather_ring::allgather(team, input, output, blocks).await,
         (Allgather::Direct, ..) => direct::allgather(team, input, output, blocks).await,
@@ -175,6 +196,12 @@ pub async fn alltoall(
     if let Blocks::Equal(bytes) = blocks
         && table::board(team, bytes * team.size, bytes)
         && board::alltoall(team, packed, output, bytes)?
+    {
+        return Ok(());
+    }
+    if let Blocks::Equal(bytes) = blocks
+        && let Some(segment) = table::bulk_alltoall(team, bytes)
+        && board_bulk::alltoall(team, segment, packed, output, bytes)?
     {
         return Ok(());
     }

@@ -15,6 +15,7 @@ mod bcast_binomial;
 mod bcast_chain;
 mod blocks;
 mod board;
+mod board_bulk;
 mod by_host;
 mod direct;
 mod dispatch;

@@ -58,6 +58,51 @@ pub fn board(team: &Team<'_>, posted: usize, read: usize) -> bool {
     pays && posted <= POST_BYTES && ranks > 1 && blocks && team.placement.forced.is_none()
 }
 
+/// The value of `Placement::forced` that sends all that can go there through the board.
+pub const FORCED_BULK: usize = 5;
+
+/// The size of the segments in which to go through the board, if that `pays` and can be done.
+#[inline(always)]
+fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
+    let (ranks, crowded, _) = job(team);
+    let segment = match team.placement.forced {
+        Some(forced) if cfg!(test) => (forced == FORCED_BULK).then_some(8 * ranks + 3),
+        // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
+        _ => pays.then_some(if crowded { 256 * KIB } else { 128 * KIB }),
+    };
+    segment.filter(|_| ranks > 1 && team.task.is_none())
+}
+
+/// Below this the root gains more by not waiting for the others than by writing only once.
+#[inline(always)]
+pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
+    bulk(team, team.size > 2 && bytes >= 16 * KIB)
+}
+
+/// Up the tree the data is copied no more often, so slices win only once its depth counts.
+#[inline(always)]
+pub fn bulk_reduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
+    bulk(team, team.size > 4 && bytes >= 32 * KIB)
+}
+
+/// It takes two meetings, which for two ranks cost what one exchange of 4 KiB does.
+#[inline(always)]
+pub fn bulk_allreduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
+    bulk(team, bytes >= if team.size > 2 { KIB } else { 4 * KIB })
+}
+
+/// Allgather is as quick there as by messages for two ranks, and for 16 up to six times quicker.
+#[inline(always)]
+pub fn bulk_allgather(team: &Team<'_>) -> Option<usize> {
+    bulk(team, true)
+}
+
+/// Two ranks move large blocks 6% quicker through their rings, where reading overlaps writing.
+#[inline(always)]
+pub fn bulk_alltoall(team: &Team<'_>, block: usize) -> Option<usize> {
+    bulk(team, team.size > 2 || block <= 64 * KIB)
+}
+
 #[inline(always)]
 pub fn barrier(team: &Team<'_>) -> Barrier {
     let (_, _, hosts) = job(team);

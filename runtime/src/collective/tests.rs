@@ -7,8 +7,8 @@ use super::{Blocks, Placement, Reduce, packed};
 use crate::raw::{Collective, ElementType, Operand};
 use crate::{Comm, Operator, Result, Sum};
 
-/// The most algorithms that a collective has.
-pub(super) const ALGORITHMS: usize = 5;
+/// The most algorithms that a collective has, the board included.
+pub(super) const ALGORITHMS: usize = super::table::FORCED_BULK + 1;
 
 /// Runs `check` for every number of ranks and every algorithm, on one host and on several.
 fn everywhere(check: impl Fn(&Comm) -> Result<()> + Sync) {

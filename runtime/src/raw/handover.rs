@@ -37,6 +37,12 @@ impl Raw<'_> {
         rank.heap.allocate(bytes).map_err(|error| Error::OutOfMemory(rank.fault(&self.call, error)))
     }
 
+    /// Whether a block would go to a member by its name alone.
+    pub(crate) fn hands_over_to(&self, rank: usize) -> bool {
+        let (state, peer) = (self.group.rank.step(), self.group.members.peer(rank));
+        peer.is_some_and(|it| state.engine.hands_over(it) && state.transport.shm.is_neighbour(it))
+    }
+
     /// Sends the first `bytes` of a parcel: by its name to a neighbour, and otherwise as `to` says.
     pub(crate) fn hand_over(&self, parcel: Parcel, bytes: usize, to: Outbound) -> Result<()> {
         let heap = &self.group.rank.heap;

@@ -18,6 +18,9 @@ pub(crate) trait Growing {
 
     /// Makes it so many items long, of any value.
     fn with_length(&mut self, items: usize) -> &mut [u8];
+
+    /// Gives its first so many items. It never gets shorter, so that growing again clears nothing.
+    fn with_at_least(&mut self, items: usize) -> &mut [u8];
 }
 
 impl<I: Pod> Growing for Vec<I> {
@@ -31,6 +34,10 @@ impl<I: Pod> Growing for Vec<I> {
         }
         self.resize(items, I::zeroed());
         cast_slice_mut(self)
+    }
+
+    fn with_at_least(&mut self, items: usize) -> &mut [u8] {
+        &mut self.with_length(items.max(self.len()))[..items * size_of::<I>()]
     }
 }
 
@@ -58,7 +65,7 @@ impl Tally {
     /// Makes room for what has been counted.
     fn make_room<'a>(&mut self, output: &'a mut dyn Growing) -> &'a mut [u8] {
         lay_out(&mut self.received, &self.counts, output.item_bytes());
-        output.with_length(self.counts.iter().sum())
+        output.with_at_least(self.counts.iter().sum())
     }
 }
 

@@ -1,35 +1,19 @@
 //! Filling the ghost cells round each rank's block from its neighbours' edges.
-#![allow(unsafe_code)]
 
 use std::array::from_fn;
-use std::marker::PhantomData;
 
 use super::Grid;
+use super::side::Side;
 use super::window::{Window, volume};
-use crate::api::element::{element_type, inbound, outbound};
-use crate::raw::{self, Call, SendMode, Storage};
+use crate::raw::Call;
 use crate::{Data, Item, Result};
-
-/// What goes to one neighbour, and what comes from it.
-struct Side<const N: usize> {
-    neighbor: usize,
-    /// Tags say which way a message goes, since on a narrow grid one rank is several neighbours.
-    tags: (u32, u32),
-    edge: Window<N>,
-    ghosts: Window<N>,
-    /// Before the buffers, so that the loans end before those are freed.
-    requests: Option<(raw::Request, raw::Request)>,
-    outgoing: Storage,
-    incoming: Storage,
-}
 
 /// A plan, and buffers, for exchanging the ghost cells of arrays of one shape. See [`Grid::halo`].
 pub struct Halo<I, const N: usize> {
-    sides: Vec<Side<N>>,
+    sides: Vec<Side<I, N>>,
     grid: Grid<N>,
     shape: [usize; N],
     width: usize,
-    _item: PhantomData<I>,
 }
 
 /// An exchange of ghost cells that is under way. See [`Halo::start`].
@@ -68,7 +52,7 @@ impl<const N: usize> Grid<N> {
         }
         raw.agree_on("halo", &format!("a width of {width}"))?;
         let grid = self.on(raw.dup()?);
-        Ok(Halo { sides: Vec::new(), grid, shape, width, _item: PhantomData }.reaching(1))
+        Ok(Halo { sides: Vec::new(), grid, shape, width }.reaching(1))
     }
 }
 
@@ -89,16 +73,8 @@ impl<I: Item, const N: usize> Halo<I, N> {
                     _ => shape[axis] - depth - width..shape[axis] - depth,
                 }))
             };
-            let buffer = || Storage::from(bytemuck::zeroed_vec::<I>(layer(0).count()));
-            self.sides.push(Side {
-                neighbor,
-                tags: (direction, directions - 1 - direction),
-                edge: layer(width),
-                ghosts: layer(0),
-                requests: None,
-                outgoing: buffer(),
-                incoming: buffer(),
-            });
+            let tags = (direction, directions - 1 - direction);
+            self.sides.push(Side::new(&self.grid, neighbor, tags, layer(width), layer(0)));
         }
         self
     }
@@ -156,47 +132,21 @@ impl<I: Item, const N: usize> Halo<I, N> {
 
     fn send(&mut self, call: &Call, array: &[I]) -> Result<()> {
         self.check(call, array)?;
-        let raw = self.grid.raw(*call);
         // An exchange that was never finished still has to end, or this one would get its cells.
-        for side in &mut self.sides {
-            side.wait::<I>(raw)?;
-        }
-        for side in &mut self.sides {
-            side.edge.pack(array, side.outgoing.bytes_mut());
-            let to = outbound::<I>(side.neighbor, side.tags.0, SendMode::Standard);
-            let from = inbound::<I>(side.neighbor, side.tags.1);
-            // SAFETY: the buffers are on the heap, and are used or freed only after the requests
-            // beside them have been waited for or dropped.
-            side.requests = Some(unsafe {
-                (raw.isend(side.outgoing.bytes(), to)?, raw.irecv(side.incoming.bytes_mut(), from)?)
-            });
-        }
-        Ok(())
+        self.end(call, None)?;
+        self.sides.iter_mut().try_for_each(|side| side.start(self.grid.raw(*call), array))
     }
 
     fn receive(&mut self, call: &Call, array: &mut [I]) -> Result<()> {
         self.check(call, array)?;
-        for side in &mut self.sides {
-            side.wait::<I>(self.grid.raw(*call))?;
-            side.ghosts.unpack(side.incoming.bytes(), array);
-        }
-        Ok(())
+        self.end(call, Some(array))
     }
-}
 
-impl<const N: usize> Side<N> {
-    fn wait<I: Item>(&mut self, raw: raw::Raw<'_>) -> Result<()> {
-        let Some((send, receive)) = self.requests.take() else { return Ok(()) };
-        let (status, _) = receive.wait(&raw.call)?;
-        if status.bytes != self.incoming.bytes().len() {
-            let (shape, element) = (self.ghosts.lengths, element_type::<I>());
-            let (other, sent) = (raw.world_rank(self.neighbor)?, status.bytes / element.size());
-            let name = element.name();
-            return Err(raw.mismatch(format!(
-                "these ghost cells are {shape:?}, but rank {other} sent {sent} {name}"
-            )));
+    fn end(&mut self, call: &Call, mut array: Option<&mut [I]>) -> Result<()> {
+        for side in &mut self.sides {
+            side.receive(self.grid.raw(*call), array.as_deref_mut())?;
         }
-        send.wait(&raw.call).map(drop)
+        self.sides.iter_mut().try_for_each(|side| side.await_send(call))
     }
 }
 

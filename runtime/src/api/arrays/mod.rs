@@ -5,6 +5,7 @@ mod halo;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod npy;
+mod side;
 mod strided;
 mod view;
 mod window;

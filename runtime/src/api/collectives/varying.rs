@@ -18,6 +18,7 @@ use crate::{Comm, Data, Item, Result};
 /// ```
 #[derive(Clone)]
 pub struct Parts<I> {
+    /// May go on past the last part.
     items: Vec<I>,
     tally: Tally,
 }
@@ -47,11 +48,12 @@ impl<I: Item> Parts<I> {
 
     /// All the items.
     pub fn as_slice(&self) -> &[I] {
-        &self.items
+        &self.items[..self.tally.received.last().map_or(0, |last| last.end / size_of::<I>())]
     }
 
     /// All the items, without a copy.
-    pub fn into_vec(self) -> Vec<I> {
+    pub fn into_vec(mut self) -> Vec<I> {
+        self.items.truncate(self.as_slice().len());
         self.items
     }
 

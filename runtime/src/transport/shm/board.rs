@@ -10,12 +10,11 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use crate::memory;
 use crate::os::cache::fetch_to_write;
 use crate::os::mapping::Mapping;
 use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 
-/// The most bytes in one post.
+/// The most bytes in one post, on any board but a wide one.
 pub const POST_BYTES: usize = 4096;
 const INLINE_BYTES: usize = 40;
 
@@ -46,6 +45,8 @@ pub struct Board {
     entries: NonNull<Entry>,
     bodies: NonNull<u8>,
     capacity: usize,
+    /// The most bytes in one post.
+    room: usize,
     mapping: Arc<Mapping>,
 }
 
@@ -55,22 +56,28 @@ unsafe impl Send for Board {}
 unsafe impl Sync for Board {}
 
 impl Board {
-    /// The memory that a board for up to `capacity` ranks takes.
-    pub fn bytes(capacity: usize) -> usize {
+    /// The memory that a board takes, for up to `capacity` ranks and posts of `room` bytes.
+    pub fn bytes(capacity: usize, room: usize) -> usize {
         let entries = size_of::<Frame>() + 2 * capacity * size_of::<Entry>();
-        entries.next_multiple_of(POST_BYTES) + 2 * capacity * POST_BYTES
+        entries.next_multiple_of(POST_BYTES) + 2 * capacity * room
     }
 
     /// # Safety
     /// The memory must start as zero, and be used only as this board.
-    pub(super) unsafe fn new(mapping: Arc<Mapping>, offset: usize, capacity: usize) -> Self {
+    pub(super) unsafe fn new(
+        mapping: Arc<Mapping>,
+        offset: usize,
+        capacity: usize,
+        room: usize,
+    ) -> Self {
         assert!(offset.is_multiple_of(align_of::<Frame>()));
-        let bodies = 2 * capacity * POST_BYTES;
+        let bodies = 2 * capacity * room;
         Self {
             frame: mapping.at(offset, 0).cast(),
             entries: mapping.at(offset + size_of::<Frame>(), 0).cast(),
-            bodies: mapping.at(offset + Self::bytes(capacity) - bodies, bodies),
+            bodies: mapping.at(offset + Self::bytes(capacity, room) - bodies, bodies),
             capacity,
+            room,
             mapping,
         }
     }
@@ -111,29 +118,41 @@ pub struct Seat {
 }
 
 impl Seat {
-    /// Posts `data` under `terms`, which all ranks should give alike. `None` if the seat is busy.
+    /// The most bytes in one post.
+    #[inline(always)]
+    pub fn room(&self) -> usize {
+        self.board.room
+    }
+
+    /// Whether that is enough for large data to go through in few meetings.
+    pub fn is_wide(&self) -> bool {
+        self.room() > POST_BYTES
+    }
+
+    /// Has `write` fill a post of so many `bytes`, under `terms`. All ranks should give both alike.
+    /// `None` if the seat is busy.
     ///
     /// # Safety
     /// Calls on one seat must not overlap.
     #[inline(always)]
-    pub unsafe fn post(&self, terms: u64, data: &[u8], core: u32) -> Option<Meeting<'_>> {
-        if data.len() > POST_BYTES || self.busy.load(Acquire) {
+    pub unsafe fn post(
+        &self,
+        terms: u64,
+        bytes: usize,
+        core: u32,
+        write: impl FnOnce(&mut [u8]),
+    ) -> Option<Meeting<'_>> {
+        if bytes > self.room() || self.busy.load(Acquire) {
             return None;
         }
         let number = self.last.load(Relaxed) + 1;
         self.busy.store(true, Relaxed);
         self.last.store(number, Relaxed);
-        let meeting = Meeting {
-            seat: self,
-            number,
-            terms,
-            bytes: data.len(),
-            present: 0.into(),
-            discord: 0.into(),
-        };
+        let meeting =
+            Meeting { seat: self, number, terms, bytes, present: 0.into(), discord: 0.into() };
         let entry = meeting.entry(self.me);
         // SAFETY: the entry is this rank's, and has no reader, as the module's comment argues.
-        unsafe { memory::copy_to(meeting.place(self.me), data) };
+        write(unsafe { std::slice::from_raw_parts_mut(meeting.place(self.me), bytes) });
         entry.terms.store(terms, Relaxed);
         entry.core.store(core, Relaxed);
         entry.meeting.store(number, Release);
@@ -178,7 +197,11 @@ impl Meeting<'_> {
         if self.bytes <= INLINE_BYTES {
             return self.entry(rank).inline.get().cast();
         }
-        self.seat.board.bodies.as_ptr().wrapping_add(self.index(rank, self.number) * POST_BYTES)
+        self.seat
+            .board
+            .bodies
+            .as_ptr()
+            .wrapping_add(self.index(rank, self.number) * self.seat.room())
     }
 
     /// Looks for new posts. `None` once everyone has posted, and otherwise a rank that has not.

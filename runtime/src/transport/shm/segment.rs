@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::bell::Bell;
-use super::board::Board;
+use super::board::{Board, POST_BYTES};
 use super::ring::{Reader, Shape, Writer};
 use crate::os::mapping::Mapping;
 use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
@@ -18,6 +18,8 @@ use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 const PAGE_BYTES: usize = 4096;
 /// Communicators past this many on a host run their collectives by messages.
 const BOARDS: usize = 256;
+/// The first so many have room for large posts. Only the pages that are written take memory.
+const WIDE_BOARDS: usize = 16;
 
 /// How a rank's neighbours get its attention. Two cache lines, since cores fetch them in pairs.
 #[repr(C, align(128))]
@@ -67,9 +69,18 @@ impl Segment {
         let shape = Shape::for_ranks(ranks);
         let per_rank = size_of::<Door>() + Self::caller_bytes(ranks);
         let boards_at = (ranks * per_rank).next_multiple_of(PAGE_BYTES);
-        let rings_at = boards_at + BOARDS * Board::bytes(ranks);
+        let rings_at = boards_at + Self::board_place(BOARDS, ranks).0;
         let mapping = Arc::new(Mapping::new(file, 0, rings_at + ranks * ranks * shape.bytes())?);
         Ok(Self { mapping, ranks, shape, boards_at, rings_at })
+    }
+
+    /// A board's offset among the boards, and its room for each post.
+    fn board_place(number: usize, ranks: usize) -> (usize, usize) {
+        let wide_room = ((4 << 20) / ranks.next_power_of_two()).clamp(16 << 10, 256 << 10);
+        let (wide, narrow) = (number.min(WIDE_BOARDS), number.saturating_sub(WIDE_BOARDS));
+        let offset =
+            wide * Board::bytes(ranks, wide_room) + narrow * Board::bytes(ranks, POST_BYTES);
+        (offset, if number < WIDE_BOARDS { wide_room } else { POST_BYTES })
     }
 
     fn caller_bytes(ranks: usize) -> usize {
@@ -101,10 +112,9 @@ impl Segment {
 
     /// The board with this number, if there is one.
     pub fn board(&self, number: usize) -> Option<Board> {
-        let offset =
-            (number < BOARDS).then(|| self.boards_at + number * Board::bytes(self.ranks))?;
+        let (offset, room) = (number < BOARDS).then(|| Self::board_place(number, self.ranks))?;
         // SAFETY: the range is that board's alone.
-        Some(unsafe { Board::new(self.mapping.clone(), offset, self.ranks) })
+        Some(unsafe { Board::new(self.mapping.clone(), self.boards_at + offset, self.ranks, room) })
     }
 
     fn ring_at(&self, from: usize, to: usize) -> usize {
