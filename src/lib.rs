@@ -11,6 +11,7 @@ macro_rules! pages {
 
 pages! {
     readme "../README.md"
+    collectives "../docs/collectives.md"
     messages "../docs/messages.md"
     patterns "../docs/patterns.md"
     tutorial "../docs/tutorial.md"

@@ -97,7 +97,7 @@ fn any_box_of_an_array_goes_out_and_comes_in_at_just_its_own_places() {
             let (axis, step) = (random.usize(..3), random.usize(1..4));
             let holds = |at: &[usize; 3]| {
                 (0..3).all(|it| ranges[it].contains(&at[it]))
-                    && (at[axis] - ranges[axis].start) % step == 0
+                    && (at[axis] - ranges[axis].start).is_multiple_of(step)
             };
             let (source, mut target): (Vec<_>, Vec<_>) =
                 indexes(shape).map(|at| (at, [9; 3])).unzip();
