@@ -42,7 +42,7 @@ fn a_flood_costs_bounded_memory_and_holds_back_no_later_message() {
 }
 
 #[test]
-#[ignore = "takes a minute unless built with --release"]
+#[ignore = "slow unless built with --release"]
 fn millions_of_unmatched_sends_all_arrive() {
     const MESSAGES: u32 = 2_000_000;
     for job in jobs(2) {

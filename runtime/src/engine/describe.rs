@@ -161,9 +161,12 @@ impl Engine {
 
     /// Frames to and from each peer. Queued output counts as sent, so it never looks settled.
     pub fn traffic(&self) -> Vec<Traffic> {
+        /// Queued output may take any number of frames. Were it counted as fewer, a receiver that
+        /// had handled just so many would seem to have all of it.
+        const MANY: u64 = 1 << 40;
         let traffic = self.links.iter().map(|(peer, link)| Traffic {
             peer: peer.index(),
-            sent: link.frames_sent + (link.ordered.len() + link.bulk.len()) as u64,
+            sent: link.frames_sent + MANY * u64::from(link.ordered.len() + link.bulk.len() > 0),
             handled: link.frames_handled,
         });
         traffic.collect()
