@@ -31,6 +31,7 @@ pub use crate::engine::{SendMode, TypesMatch};
 use crate::group::Group;
 pub use crate::kernel::{Kernel, Operand};
 pub use crate::memory::Storage;
+pub use crate::os::sync::this_thread;
 use crate::{Comm, NOBODY, Result, SharedComm, Threading, bootstrap};
 
 /// Joins the job, as [`init_with`](crate::init_with) does.

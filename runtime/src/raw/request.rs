@@ -77,7 +77,7 @@ impl Request {
 
     /// Its status, if it was over as it started.
     #[inline(always)]
-    pub(crate) fn status_if_over(&self) -> Option<Status> {
+    pub fn status_if_over(&self) -> Option<Status> {
         self.pending.is_none().then_some(self.status)
     }
 
