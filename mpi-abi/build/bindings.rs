@@ -48,12 +48,16 @@ pub fn constants(table: &Table) -> String {
 pub fn exports(table: &Table) -> String {
     let mut text = String::new();
     for section in &table.sections {
-        text.extend(section.functions.iter().map(|function| export(function, section.works)));
+        for function in &section.functions {
+            let quick =
+                table.quick.iter().find(|name| *name == function.name.trim_end_matches("_c"));
+            text += &export(function, section.works, quick);
+        }
     }
     text
 }
 
-fn export(function: &Function, works: bool) -> String {
+fn export(function: &Function, works: bool, quick: Option<&String>) -> String {
     let name = &function.name;
     // A variadic function's fixed arguments arrive as any other function's do.
     let params: Vec<&Param> = function.params.iter().filter(|param| param.name != "...").collect();
@@ -79,7 +83,13 @@ fn export(function: &Function, works: bool) -> String {
         let gate = if function.any_time { "any_time" } else { "running" };
         format!("entry::{gate}({call}, {comm}, |call| calls::{target}(call, {arguments}))")
     };
-    format!("export!(MPI_{name} PMPI_{name} caller ({signature}) -> {result} {{ {body} }});\n")
+    let quick = quick.map_or(String::new(), |target| {
+        let arguments = params.iter().map(|param| argument(param)).collect::<Vec<_>>().join(", ");
+        let target = format!("calls::quick::{}", target.to_lowercase());
+        format!("{{ entry::quickly({call}, {comm}, |call| {target}(call, {arguments})) }}")
+    });
+    let declaration = format!("MPI_{name} PMPI_{name} caller ({signature}) -> {result}");
+    format!("export!({declaration} {{ {body} }} {quick});\n")
 }
 
 fn arguments(function: &Function, params: &[&Param]) -> String {

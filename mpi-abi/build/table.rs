@@ -7,6 +7,8 @@ use std::collections::HashMap;
 pub struct Table {
     pub definitions: Vec<Definition>,
     pub sections: Vec<Section>,
+    /// The functions that have a quick path.
+    pub quick: Vec<String>,
 }
 
 pub enum Definition {
@@ -106,6 +108,7 @@ impl<'a> Reader<'a> {
             ["const", ty] => return words.for_each(|item| self.constant(ty, item, None)),
             ["error", item] => return self.constant("int", item, Some(items.into())),
             ["param", ty] => return self.param_types.extend(words.map(|name| (name, ty))),
+            ["quick"] => return self.table.quick.extend(words.map(Into::into)),
             ["call", name, ref flags @ ..] => return self.call(name, flags, items),
             [kind @ ("works" | "unsupported")] => {
                 let (title, works) = (items.into(), kind == "works");

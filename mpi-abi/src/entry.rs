@@ -10,6 +10,7 @@ use crate::constants::*;
 use crate::error::{Error, Result, handler};
 use crate::handle::CommHandle;
 use crate::job::{self, Call};
+use crate::request::orphans;
 
 #[inline(always)]
 fn call(name: &'static str, caller: f64) -> Call {
@@ -30,8 +31,25 @@ fn running(call: Call, comm: CommHandle, body: impl FnOnce(Call) -> Result<()>) 
     any_time(call, comm, |call| {
         job::admit()?;
         body(call)?;
-        crate::request::orphans::poll(call)
+        if orphans::exist() { orphans::deliver(call, false) } else { Ok(()) }
     })
+}
+
+/// As [`running`], for a function of [`calls::quick`](crate::calls::quick).
+#[inline(always)]
+fn quickly(
+    call: Call,
+    comm: CommHandle,
+    body: impl FnOnce(Call) -> Option<Result<()>>,
+) -> Option<i32> {
+    if !job::admits_quickly() || orphans::exist() {
+        return None;
+    }
+    match catch_unwind(AssertUnwindSafe(|| body(call))) {
+        Ok(outcome) => outcome
+            .map(|it| it.map_or_else(|error| handler::raise(call, comm, error), |()| MPI_SUCCESS)),
+        Err(_) => Some(panicked(call)),
+    }
 }
 
 #[cold]
@@ -52,15 +70,30 @@ fn unsupported(call: Call, comm: CommHandle) -> i32 {
 /// arguments. No MPI function takes a floating-point argument, so the first such register is free,
 /// and the others stay where they are.
 macro_rules! export {
-    ($name:ident $twin:ident $caller:ident ($($arg:ident: $type:ty),*) -> $result:ty $body:block) => {
-        const _: () = {
-            unsafe extern "C" fn body($caller: f64, $($arg: $type),*) -> $result {
+    ($name:ident $twin:ident $caller:ident ($($arg:ident: $type:ty),*) -> $result:ty $body:block $($quick:block)?) => {
+        #[allow(non_snake_case)]
+        mod $name {
+            use super::*;
+
+            #[inline(never)]
+            unsafe extern "C" fn general($caller: f64, $($arg: $type),*) -> $result {
                 // SAFETY: the standard binds the caller to what the argument types ask.
                 unsafe { $body }
             }
+
+            unsafe extern "C" fn body($caller: f64, $($arg: $type),*) -> $result {
+                // SAFETY: as above.
+                unsafe {
+                    $(if let Some(code) = $quick {
+                        return code;
+                    })?
+                    general($caller, $($arg),*)
+                }
+            }
+
             export!(@stub $name ($($arg: $type),*) -> $result);
             export!(@stub $twin ($($arg: $type),*) -> $result);
-        };
+        }
     };
     (@stub $name:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
         #[cfg(target_arch = "x86_64")]

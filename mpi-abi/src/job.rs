@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use nix::libc;
 use pcdp::Threading;
 pub use pcdp::raw::Call;
+use pcdp::raw::this_thread;
 
 use crate::constants::*;
 use crate::datatype::signature;
@@ -26,36 +27,24 @@ struct Start {
 
 static START: OnceLock<Start> = OnceLock::new();
 static END: OnceLock<Call> = OnceLock::new();
-/// The main thread from start to end, and otherwise zero: one comparison admits most calls.
-static ADMITTED: AtomicUsize = AtomicUsize::new(0);
+/// The thread that [`admits_quickly`], if any.
+static QUICK: AtomicUsize = AtomicUsize::new(0);
+const EVERY_THREAD: usize = usize::MAX;
 static HAS_THREADS: AtomicBool = AtomicBool::new(false);
 static STRICT: AtomicBool = AtomicBool::new(false);
 
-/// A number that is not zero, and that no other living thread has.
+/// Whether this thread may call now, with none of the checks of `--strict`.
 #[inline(always)]
-fn this_thread() -> usize {
-    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-    // SAFETY: the ELF ABI keeps the thread's own pointer there. Thread-local data would cost a call.
-    unsafe {
-        let thread;
-        std::arch::asm!("mov {}, fs:0", out(reg) thread, options(pure, nomem, nostack, preserves_flags));
-        thread
-    }
-    #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-    // SAFETY: it has no preconditions.
-    unsafe {
-        libc::pthread_self() as usize
-    }
+pub fn admits_quickly() -> bool {
+    let admitted = QUICK.load(Relaxed);
+    admitted == this_thread() || admitted == EVERY_THREAD
 }
 
 /// Checks that this thread may call now.
-#[inline(always)]
 pub fn admit() -> Result<()> {
-    if ADMITTED.load(Relaxed) == this_thread() { Ok(()) } else { admit_other() }
-}
-
-#[inline(never)]
-fn admit_other() -> Result<()> {
+    if admits_quickly() || is_main_thread()? {
+        return Ok(());
+    }
     let level = match level()? {
         MPI_THREAD_SINGLE => "MPI_THREAD_SINGLE",
         MPI_THREAD_FUNNELED => "MPI_THREAD_FUNNELED",
@@ -133,7 +122,9 @@ pub fn start(call: Call, required: i32) -> Result<i32> {
         MPI_ERR_OTHER,
         "started twice"
     );
-    ADMITTED.store(this_thread(), Relaxed);
+    if !is_strict() {
+        QUICK.store(if has_threads() { EVERY_THREAD } else { this_thread() }, Relaxed);
+    }
     Ok(level)
 }
 
@@ -160,7 +151,7 @@ fn buffer_output_by_line() {
 
 /// Leaves the job.
 pub fn end(call: Call, world: &Comm) {
-    ADMITTED.store(0, Relaxed);
+    QUICK.store(0, Relaxed);
     END.get_or_init(|| call);
     world.raw(call).finish();
 }

@@ -4,7 +4,7 @@
 //! bounds the size of one message, and there is never anything in it to wait for.
 
 use super::*;
-use crate::request::{Operation, Request};
+use crate::request::{Kind, Operation, Request};
 use crate::sync::Lock;
 
 type Attachment = Lock<Option<(usize, i64)>>;
@@ -66,6 +66,6 @@ pub fn comm_flush_buffer(_: Call, comm: CommHandle) -> Result<()> {
 
 pub fn comm_iflush_buffer(call: Call, comm: CommHandle, request: Out<RequestHandle>) -> Result<()> {
     Request::immediate(call, comm, request, || {
-        comm_flush_buffer(call, comm).map(|()| Operation::done())
+        comm_flush_buffer(call, comm).map(|()| Operation::done(Kind::Send))
     })
 }

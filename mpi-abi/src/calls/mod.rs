@@ -14,6 +14,7 @@ mod movement;
 mod neighbourhood;
 mod pack;
 mod probe;
+pub mod quick;
 mod receive;
 mod reduction;
 mod send;

@@ -9,7 +9,6 @@ use crate::request::stage::{Access, Stage};
 use crate::request::transfer::Data;
 
 /// A rank's one block; `None` for `MPI_IN_PLACE`, whose count and type mean nothing.
-#[inline(always)]
 fn own_block(
     (address, count, datatype): Data,
     all: &Spread,
@@ -25,7 +24,6 @@ fn own_block(
 }
 
 /// Stages the two sides of a gather.
-#[inline(always)]
 fn gathering(
     call: Call,
     stage: &mut Stage,
@@ -43,13 +41,11 @@ fn blocks_elsewhere(own: &Buffer, equal: bool) -> Blocks<'static> {
     if equal { Blocks::Equal(own.bytes) } else { Blocks::Ranges(&[]) }
 }
 
-#[inline(always)]
 pub fn barrier(call: Call, handle: CommHandle, form: Form) -> Result<()> {
     let comm = Comm::get(handle)?;
     carry_out(call, (&comm, handle), form, ElementType::NOTHING, |_, _| Ok(Collective::Barrier))
 }
 
-#[inline(always)]
 pub fn bcast(
     call: Call,
     buffer: Address,
@@ -63,16 +59,9 @@ pub fn bcast(
     let (buffer, root) = (Buffer::new(buffer, count, datatype)?, comm.member(root, "root")?);
     // The runtime never writes to the root's data.
     let access = if comm.rank == root { Access::Read } else { Access::Write };
-    carry_out(
-        call,
-        (&comm, handle),
-        form,
-        buffer.element,
-        #[inline(always)]
-        move |call, stage| {
-            Ok(Collective::Bcast { data: stage.write(call, &buffer, access)?, root })
-        },
-    )
+    carry_out(call, (&comm, handle), form, buffer.element, move |call, stage| {
+        Ok(Collective::Bcast { data: stage.write(call, &buffer, access)?, root })
+    })
 }
 
 fn gather_any(
@@ -200,7 +189,6 @@ pub fn scatterv(
     scatter_any(call, &all, false, (into, in_count, in_type), root, comm, form)
 }
 
-#[inline(always)]
 fn allgather_any(
     call: Call,
     own: Data,
@@ -209,17 +197,10 @@ fn allgather_any(
     form: Form,
 ) -> Result<()> {
     let own = own_block(own, &all, comm.0.rank, true)?;
-    carry_out(
-        call,
-        comm,
-        form,
-        all.block(0).0,
-        #[inline(always)]
-        move |call, stage| {
-            let (input, output, blocks) = gathering(call, stage, &own, &all)?;
-            Ok(Collective::Allgather { input, output, blocks })
-        },
-    )
+    carry_out(call, comm, form, all.block(0).0, move |call, stage| {
+        let (input, output, blocks) = gathering(call, stage, &own, &all)?;
+        Ok(Collective::Allgather { input, output, blocks })
+    })
 }
 
 pub fn allgather(
@@ -255,7 +236,6 @@ pub fn allgatherv(
     allgather_any(call, (out, out_count, out_type), all, (&comm, handle), form)
 }
 
-#[inline(always)]
 fn alltoall_any(
     call: Call,
     out: Address,
@@ -269,19 +249,12 @@ fn alltoall_any(
         check_own(sent.block(comm.0.rank), received.block(comm.0.rank))?;
     }
     let element = common(sent.iter().filter_map(Spread::element).chain(received.element()));
-    carry_out(
-        call,
-        comm,
-        form,
-        element.unwrap_or(untyped()),
-        #[inline(always)]
-        move |call, stage| {
-            let access = if sent.is_some() { Access::Write } else { Access::Update };
-            let (output, blocks) = received.write(call, stage, access)?;
-            let input = sent.as_ref().map(|sent| sent.read(call, stage, output)).transpose()?;
-            Ok(Collective::Alltoall { input, output, blocks })
-        },
-    )
+    carry_out(call, comm, form, element.unwrap_or(untyped()), move |call, stage| {
+        let access = if sent.is_some() { Access::Write } else { Access::Update };
+        let (output, blocks) = received.write(call, stage, access)?;
+        let input = sent.as_ref().map(|sent| sent.read(call, stage, output)).transpose()?;
+        Ok(Collective::Alltoall { input, output, blocks })
+    })
 }
 
 pub fn alltoall(

@@ -1,9 +1,8 @@
 //! Probes, and the receives of messages that a probe has matched.
 
-use pcdp::raw::{self, Matched};
+use pcdp::raw::Matched;
 
 use super::*;
-use crate::request::stage::Stage;
 use crate::request::transfer::{Data, Incoming};
 use crate::request::{Kind, Operation, Request, status_of};
 
@@ -101,8 +100,7 @@ fn start_matched(
     let handle = message.get()?;
     if handle == MPI_MESSAGE_NO_PROC {
         message.set(MPI_MESSAGE_NULL)?;
-        let nothing = raw::Request::done(raw::Status::EMPTY);
-        return Ok((Operation::new(nothing, Stage::new(false), Kind::Receive), MPI_COMM_SELF));
+        return Ok((Operation::done(Kind::Receive), MPI_COMM_SELF));
     }
     let comm = MESSAGES.borrow(handle)?.1;
     let buffer = Buffer::new(buffer, count, datatype).map_err(|error| error.on(comm))?;
@@ -119,8 +117,8 @@ pub fn mrecv(
     message: Out<MessageHandle>,
     status: Out<Status>,
 ) -> Result<()> {
-    let (operation, comm) = start_matched(call, (buffer, count, datatype), message)?;
-    operation.finish(call).map_err(|error| error.on(comm))?.write(status.optional());
+    let (mut operation, comm) = start_matched(call, (buffer, count, datatype), message)?;
+    operation.finish(&call).map_err(|error| error.on(comm))?.write(status.optional());
     Ok(())
 }
 

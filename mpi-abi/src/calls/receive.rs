@@ -6,7 +6,6 @@ use super::*;
 use crate::request::Request;
 use crate::request::transfer::{Incoming, Outgoing};
 
-#[inline(always)]
 pub fn recv(
     call: Call,
     buffer: Address,
@@ -23,7 +22,6 @@ pub fn recv(
     Ok(())
 }
 
-#[inline(always)]
 pub fn irecv(
     call: Call,
     buffer: Address,
@@ -54,7 +52,6 @@ pub fn recv_init(
     Request::persistent(call, handle, request, move |call| receive.start(call, &comm))
 }
 
-#[inline(always)]
 pub fn sendrecv(
     call: Call,
     out: Address,

@@ -22,7 +22,6 @@ type Staged = (Operand<'static>, &'static mut [u8], &'static dyn Reduce);
 
 impl Operands {
     /// `counts` are of the input and of the result.
-    #[inline(always)]
     fn new(
         input: Address,
         output: Option<Address>,
@@ -43,7 +42,6 @@ impl Operands {
         Ok(Self { input, output, reduction: Reduction::new(op, datatype)? })
     }
 
-    #[inline(always)]
     fn stage(&self, call: Call, stage: &mut Stage) -> Result<Staged> {
         let access = if self.input.is_some() { Access::Write } else { Access::Update };
         let output = match &self.output {
@@ -61,7 +59,6 @@ impl Operands {
         Ok((input, output, operator))
     }
 
-    #[inline(always)]
     fn carry_out(
         self,
         call: Call,
@@ -69,18 +66,12 @@ impl Operands {
         form: Form,
         plan: impl Fn(Staged, &mut Stage) -> Collective<'static> + Send + 'static,
     ) -> Result<()> {
-        carry_out(
-            call,
-            comm,
-            form,
-            self.reduction.element,
-            #[inline(always)]
-            move |call, stage| Ok(plan(self.stage(call, stage)?, stage)),
-        )
+        carry_out(call, comm, form, self.reduction.element, move |call, stage| {
+            Ok(plan(self.stage(call, stage)?, stage))
+        })
     }
 }
 
-#[inline(always)]
 pub fn reduce(
     call: Call,
     input: Address,
@@ -101,7 +92,6 @@ pub fn reduce(
     })
 }
 
-#[inline(always)]
 pub fn allreduce(
     call: Call,
     input: Address,
@@ -214,7 +204,7 @@ pub fn reduce_local(
     let output = stage.write(call, &output, Access::Update)?;
     let input = stage.read_apart(call, &input, output)?;
     reduction.apply(output, Operand::Bytes(input), Operand::Output);
-    stage.deliver(usize::MAX)
+    stage.deliver(|| usize::MAX)
 }
 
 fn create(call: Call, function: Function, op: Out<OpHandle>) -> Result<()> {

@@ -6,7 +6,6 @@ use super::*;
 use crate::request::transfer::{Data, Outgoing};
 use crate::request::{Form, Request};
 
-#[inline(always)]
 fn send_as(
     call: Call,
     data: Data,
@@ -38,7 +37,6 @@ fn send_as(
     }
 }
 
-#[inline(always)]
 pub fn send(
     call: Call,
     buffer: Address,

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use pcdp::raw;
 
 use super::*;
-use crate::request::Request;
+use crate::request::{OVER, Request};
 
 type Requests<'a> = &'a [Cell<RequestHandle>];
 
@@ -23,21 +23,10 @@ impl Manner {
     #[inline(always)]
     fn take(self, call: Call, request: &Cell<RequestHandle>) -> Result<Status> {
         match self {
-            Self::Inspect => Request::inspect(call, request.get()),
-            _ => Request::complete(call, request),
+            Self::Inspect => Request::inspect(&call, request.get()),
+            _ => Request::complete(&call, request),
         }
     }
-}
-
-/// Checks every handle, so that a bad one is reported before anything waits.
-#[inline(always)]
-fn check(requests: Requests) -> Result<()> {
-    requests.iter().try_for_each(|request| Request::active(request.get()).map(drop))
-}
-
-#[inline(always)]
-fn active(request: &Cell<RequestHandle>) -> Option<&'static raw::Request> {
-    Request::active(request.get()).ok()?
 }
 
 #[inline(always)]
@@ -69,6 +58,7 @@ fn take_each<'a>(
     for (at, request) in requests.enumerate() {
         let status = match manner.take(call, request) {
             Ok(status) => status.with_error(MPI_SUCCESS),
+            Err(error) if error.code() == MPI_ERR_REQUEST => return Err(error),
             Err(error) => {
                 let status = Status::BLANK.with_error(error.code());
                 first_error.get_or_insert(error);
@@ -84,8 +74,8 @@ fn take_each<'a>(
 
 #[inline(always)]
 fn all(call: Call, manner: Manner, requests: Requests, statuses: Out<Status>) -> Result<bool> {
-    check(requests)?;
-    let mut pending = requests.iter().filter_map(active);
+    // It stops at a bad handle, which taking it then reports.
+    let mut pending = requests.iter().map_while(|it| Request::active(it.get()).ok()).flatten();
     if manner == Manner::Wait {
         raw::await_all(&call, pending)?;
     } else if !pending.all(|request| request.test(&call)) {
@@ -104,10 +94,9 @@ enum Found {
 fn find(call: Call, manner: Manner, requests: Requests) -> Result<Found> {
     let (invalid, any_active) = (Cell::new(None), Cell::new(false));
     let request_at = |at: usize| {
-        static STOP: raw::Request = raw::Request::done(raw::Status::EMPTY);
         let request = Request::active(requests[at].get()).unwrap_or_else(|error| {
             invalid.set(Some(error));
-            Some(&STOP)
+            Some(&OVER)
         });
         request.inspect(|_| any_active.set(true))
     };
@@ -147,15 +136,17 @@ fn some(
     indices: Out<i32>,
     statuses: Out<Status>,
 ) -> Result<()> {
-    check(requests)?;
     let first = match find(call, manner, requests)? {
         Found::At(at) => at,
         Found::NoneDone => return count.set(0),
         Found::NoneActive => return count.set(MPI_UNDEFINED),
     };
-    let is_done =
-        |at: &usize| *at == first || active(&requests[*at]).is_some_and(raw::Request::is_done);
-    let done: Vec<i32> = (0..requests.len()).filter(is_done).map(|at| at as i32).collect();
+    let mut done = Vec::new();
+    for (at, request) in requests.iter().enumerate() {
+        if Request::active(request.get())?.is_some_and(|it| at == first || it.is_done()) {
+            done.push(at as i32);
+        }
+    }
     count.set(done.len() as i32)?;
     indices.fill(done.len() as i64, &done)?;
     take_each(call, manner, done.iter().map(|at| &requests[*at as usize]), statuses)

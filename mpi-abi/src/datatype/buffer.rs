@@ -40,30 +40,37 @@ fn unusable(address: Address, bytes: usize) -> Error {
     Error::new(MPI_ERR_BUFFER, message)
 }
 
+/// A valid buffer of a basic type.
+#[inline(always)]
+pub fn plain(
+    address: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+) -> Option<(*mut [u8], &'static Basic)> {
+    let basic = Basic::get(datatype)?;
+    let start = match (address.value(), count) {
+        (start @ LOWEST_ADDRESS.., 0..MOST_BASICS) => start,
+        (_, 0) => LOWEST_ADDRESS,
+        _ => return None,
+    };
+    Some((
+        std::ptr::slice_from_raw_parts_mut(start as *mut u8, count as usize * basic.size()),
+        basic,
+    ))
+}
+
 impl Buffer {
     #[inline(always)]
     pub fn new(address: Address, count: i64, datatype: DatatypeHandle) -> Result<Self> {
-        match Basic::get(datatype) {
-            Some(basic) if (0..MOST_BASICS).contains(&count) => {
-                Self::whole(address, count as usize * basic.size(), &basic.element)
-            }
-            _ => Self::derived(address, count, datatype),
+        match plain(address, count, datatype) {
+            Some((bytes, basic)) => Ok(Self::whole(bytes.addr(), bytes.len(), &basic.element)),
+            None => Self::placed(address, 0, count, &*Datatype::committed(datatype)?),
         }
     }
 
     #[inline(always)]
-    fn whole(address: Address, bytes: usize, element: &'static ElementType) -> Result<Self> {
-        let start = match address.value() {
-            start @ LOWEST_ADDRESS.. => start,
-            _ if bytes == 0 => LOWEST_ADDRESS,
-            _ => return Err(unusable(address, bytes)),
-        };
-        Ok(Self { start, bytes, element, gaps: None })
-    }
-
-    #[inline(never)]
-    fn derived(address: Address, count: i64, datatype: DatatypeHandle) -> Result<Self> {
-        Self::placed(address, 0, count, &*Datatype::committed(datatype)?)
+    fn whole(start: usize, bytes: usize, element: &'static ElementType) -> Self {
+        Self { start, bytes, element, gaps: None }
     }
 
     /// `count` items that begin `offset` bytes from `address`.
@@ -74,12 +81,12 @@ impl Buffer {
             && !address.is_in_place()
         {
             let bytes = count as usize * basic.size();
-            return Ok(Self { start: start as usize, bytes, element: &basic.element, gaps: None });
+            return Ok(Self::whole(start as usize, bytes, &basic.element));
         }
         let shape = item.shape.array(offset, length(count, "the count")?)?;
         let (base, bytes, element) = (address.value(), shape.size, item.element());
         if bytes == 0 {
-            return Self::whole(address, 0, element);
+            return Ok(Self::whole(LOWEST_ADDRESS, 0, element));
         }
         // With MPI_BOTTOM, which is null, the offsets are addresses.
         let first = (base as i64).checked_add(shape.span.lower).ok_or_else(too_large)?;
@@ -87,7 +94,7 @@ impl Buffer {
             return Err(unusable(address, bytes));
         }
         Ok(match shape.layout.as_run() {
-            Some(_) => Self { start: first as usize, bytes, element, gaps: None },
+            Some(_) => Self::whole(first as usize, bytes, element),
             None => Self { start: base, bytes, element, gaps: Some(Box::new(shape.layout)) },
         })
     }

@@ -114,7 +114,10 @@ impl From<pcdp::Error> for Error {
             pcdp::Error::Mismatch(_) => MPI_ERR_NOT_SAME,
             _ => MPI_ERR_OTHER,
         };
-        let mut converted = Self::new(code, error.to_string());
+        let message = error.to_string().replace("Threading::Multiple", "MPI_THREAD_MULTIPLE");
+        let mut converted = Self::new(code, message);
+        // A refused wait leaves its operation running, on buffers that the program would take back.
+        converted.0.fatal = matches!(error, pcdp::Error::Threading(_) | pcdp::Error::Ended(_));
         converted.0.complete = !matches!(error, pcdp::Error::Init(_));
         converted
     }

@@ -24,6 +24,7 @@ pub fn freed(handle: impl Handle) {
 }
 
 #[cold]
+#[inline(never)]
 fn note(word: usize, origin: Option<(&'static str, Call)>) {
     match origin {
         Some(origin) => ORIGINS.lock().insert(word, origin),

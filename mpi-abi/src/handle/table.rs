@@ -4,7 +4,7 @@
 //! passes it to a call, and no two threads use one request at once.
 #![allow(unsafe_code)]
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -64,19 +64,19 @@ impl<H: Handle, T> Table<H, T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot(&self, word: usize) -> Option<&Slot<T>> {
         let (segment, at) = locate(word);
         self.segments[segment].get()?.get(at)
     }
 
-    #[inline]
+    #[inline(always)]
     fn live(&self, handle: H) -> Result<&Slot<T>> {
         let is_it = |slot: &&Slot<T>| slot.word.load(Ordering::Acquire) == handle.word();
         self.slot(handle.word()).filter(is_it).ok_or_else(|| handle.invalid())
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_vacant<R>(&self, action: impl FnOnce(&mut Vacant) -> R) -> R {
         let alone = H::ONLY_WHILE_RUNNING && !crate::job::has_threads();
         let _guard = (!alone).then(|| self.vacant_lock.lock());
@@ -98,7 +98,7 @@ impl<H: Handle, T> Table<H, T> {
         Ok(H::KIND << INDEX_BITS | index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&self, value: T) -> Result<H> {
         let word = self.with_vacant(|vacant| vacant.freed.pop()).map_or_else(|| self.grow(), Ok)?;
         let slot = self.slot(word).expect("`grow` has made the slot");
@@ -114,20 +114,42 @@ impl<H: Handle, T> Table<H, T> {
         self.insert(value).map(|handle| leaks::made(call, handle))
     }
 
-    #[inline]
     pub fn remove(&self, handle: H) -> Result<T> {
         let slot = self.live(handle)?;
         // SAFETY: the caller holds the handle, and no borrow lasts across a removal.
         let value = unsafe { (*slot.value.get()).take() }.ok_or_else(|| handle.invalid())?;
+        self.vacate(slot, handle);
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn vacate(&self, slot: &Slot<T>, handle: H) {
         slot.word.store(0, Ordering::Release);
         leaks::freed(handle);
         self.with_vacant(|vacant| vacant.freed.push(handle.word().wrapping_add(ONE_GENERATION)));
-        Ok(value)
+    }
+
+    /// As `update`, and then frees the object and nulls the handle, unless `action` says to keep it.
+    #[inline(always)]
+    pub fn update_or_free<R>(
+        &self,
+        handle: &Cell<H>,
+        action: impl FnOnce(&mut T) -> (Result<R>, bool),
+    ) -> Result<R> {
+        let slot = self.live(handle.get())?;
+        // SAFETY: as in `borrow`.
+        let value = unsafe { &mut *slot.value.get() };
+        let (result, keep) = action(value.as_mut().ok_or_else(|| handle.get().invalid())?);
+        if !keep {
+            *value = None;
+            self.vacate(slot, handle.replace(H::NULL));
+        }
+        result
     }
 
     /// The object, which the caller must stop using before it lets the handle be removed or
     /// runs any of the program's code.
-    #[inline]
+    #[inline(always)]
     pub fn borrow(&self, handle: H) -> Result<&T> {
         // SAFETY: only `insert`, `remove` and `update` write, and none runs on it meanwhile.
         unsafe { &*self.live(handle)?.value.get() }.as_ref().ok_or_else(|| handle.invalid())
@@ -144,6 +166,7 @@ impl<H: Handle, T> Table<H, T> {
         )
     }
 
+    #[inline(never)]
     pub fn get(&self, handle: H) -> Result<T>
     where
         T: Clone,

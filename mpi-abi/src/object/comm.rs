@@ -81,6 +81,17 @@ impl Comm {
         }
     }
 
+    /// Only one that needs no counting.
+    #[inline(always)]
+    pub fn quick(handle: CommHandle) -> Option<&'static Self> {
+        match handle {
+            MPI_COMM_WORLD => WORLD.get(),
+            _ if job::has_threads() => None,
+            _ => Self::other(handle).ok(),
+        }
+        .map(|comm| &**comm)
+    }
+
     #[inline(never)]
     fn other(handle: CommHandle) -> Result<&'static Arc<Self>> {
         SELF.get().filter(|_| handle == MPI_COMM_SELF).map_or_else(|| COMMS.borrow(handle), Ok)

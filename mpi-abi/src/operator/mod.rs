@@ -6,6 +6,7 @@ mod predefined;
 pub mod user;
 
 use pcdp::raw::{Builtin, ElementType, Kernel, Operand, Reduce};
+pub use predefined::builtin;
 
 use crate::constants::*;
 use crate::datatype::Datatype;
@@ -34,18 +35,13 @@ pub fn is_predefined(op: OpHandle) -> bool {
 }
 
 impl Reduction {
-    #[inline(always)]
     pub fn new(op: OpHandle, datatype: DatatypeHandle) -> Result<Self> {
         Self::builtin(op, datatype).map_or_else(|| Self::other(op, datatype), Ok)
     }
 
-    #[inline(always)]
     fn builtin(op: OpHandle, datatype: DatatypeHandle) -> Option<Self> {
         let basic = Basic::get(datatype)?;
-        Some(Self {
-            element: &basic.element,
-            method: Method::Builtin(predefined::builtin(op, basic.kind)?),
-        })
+        Some(Self { element: &basic.element, method: Method::Builtin(builtin(op, basic.kind)?) })
     }
 
     #[inline(never)]

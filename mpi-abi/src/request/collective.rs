@@ -21,7 +21,6 @@ use crate::job::{self, Call};
 use crate::object::comm::Comm;
 
 /// Runs, starts or sets up the collective that `plan` stages. Its messages hold `element`s.
-#[inline(always)]
 pub fn carry_out(
     call: Call,
     (comm, handle): (&Comm, CommHandle),
@@ -32,8 +31,8 @@ pub fn carry_out(
     let request = match form {
         Form::Blocking => {
             let mut stage = Stage::new(false);
-            run(comm.raw(call), plan(call, &mut stage)?, element)?;
-            return stage.deliver(usize::MAX);
+            comm.raw(call).collective(plan(call, &mut stage)?, element)?;
+            return stage.deliver(|| usize::MAX);
         }
         Form::Immediate(request) => {
             return Request::immediate(call, handle, request, || {
@@ -47,28 +46,6 @@ pub fn carry_out(
     Request::persistent(call, handle, request, move |call| {
         start(call, own.raw(call), element, &plan)
     })
-}
-
-/// Takes the runtime's quick way, where it has one. Inlining settles which.
-#[inline(always)]
-fn run(raw: Raw, collective: Collective, element: &'static ElementType) -> pcdp::Result<()> {
-    match collective {
-        Collective::Barrier => raw.barrier(),
-        Collective::Bcast { data, root } => raw.bcast(data, element, root),
-        Collective::Reduce { input, output, operator, root } => {
-            raw.reduce(input, output, element, operator, root)
-        }
-        Collective::Allreduce { input, output, operator } => {
-            raw.allreduce(input, output, element, operator)
-        }
-        Collective::Allgather { input, output, blocks } => {
-            raw.allgather(input, output, blocks, element)
-        }
-        Collective::Alltoall { input, output, blocks } => {
-            raw.alltoall(input, output, blocks, element)
-        }
-        other => raw.collective(other, element),
-    }
 }
 
 fn start(
@@ -92,7 +69,6 @@ pub enum Spread {
 }
 
 impl Spread {
-    #[inline(always)]
     pub fn equal((address, count, datatype): Data, ranks: usize) -> Result<Self> {
         let whole = Buffer::new(
             address,
@@ -142,7 +118,6 @@ impl Spread {
     }
 
     /// The type of one block's elements, and its size.
-    #[inline(always)]
     pub fn block(&self, rank: usize) -> (&'static ElementType, usize) {
         match self {
             Self::Equal(whole, each) => (whole.element, *each),
@@ -151,7 +126,6 @@ impl Spread {
     }
 
     /// The type of its blocks' elements, if it has any data.
-    #[inline(always)]
     pub fn element(&self) -> Option<&'static ElementType> {
         match self {
             Self::Equal(whole, _) => Some(whole.element),
@@ -161,7 +135,6 @@ impl Spread {
         }
     }
 
-    #[inline(always)]
     pub fn write(
         &self,
         call: Call,
@@ -181,7 +154,6 @@ impl Spread {
     }
 
     /// As [`Stage::read_apart`].
-    #[inline(always)]
     pub fn read(
         &self,
         call: Call,
@@ -241,7 +213,6 @@ pub fn untyped() -> &'static ElementType {
 }
 
 /// A rank's messages in one collective all bear one type, so those of several go unchecked.
-#[inline(always)]
 pub fn common(
     elements: impl IntoIterator<Item = &'static ElementType>,
 ) -> Option<&'static ElementType> {
@@ -249,7 +220,6 @@ pub fn common(
 }
 
 /// Checks the block that a rank sends to itself, which never reaches the runtime's checks.
-#[inline(always)]
 pub fn check_own(
     (sent, bytes): (&ElementType, usize),
     (wanted, room): (&ElementType, usize),

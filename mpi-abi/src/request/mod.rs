@@ -14,10 +14,14 @@ use stage::Stage;
 use crate::argument::{Out, Status};
 use crate::constants::*;
 use crate::error::{Result, ensure, fail};
-use crate::handle::{CommHandle, RequestHandle, Table};
+use crate::handle::{CommHandle, RequestHandle, Table, leaks};
 use crate::job::Call;
 
 pub static REQUESTS: Table<RequestHandle, Request> = Table::new();
+
+/// The handle of any send that was over as it started, as most small ones are. No table has it.
+pub const SENT: RequestHandle = RequestHandle(0x7fff_ffff);
+pub static OVER: raw::Request = raw::Request::done(raw::Status::EMPTY);
 
 /// Which of the three functions that share an implementation was called.
 #[derive(Clone, Copy)]
@@ -33,11 +37,13 @@ pub enum Kind {
     Receive,
     Collective,
     Cancelled,
+    /// A persistent request that has not been started.
+    Inactive,
 }
 
 pub struct Operation {
     /// Before `stage`, so that it is dropped first and lets go of the copies.
-    pub raw: raw::Request,
+    raw: raw::Request,
     stage: Stage,
     kind: Kind,
 }
@@ -45,8 +51,7 @@ pub struct Operation {
 type Restart = Box<dyn Fn(Call) -> Result<Operation> + Send>;
 
 pub struct Request {
-    /// `None` for a persistent request that is not active.
-    pub operation: Option<Operation>,
+    operation: Operation,
     restart: Option<Restart>,
     /// Whose handler its errors go to.
     comm: CommHandle,
@@ -66,16 +71,17 @@ impl Operation {
         Self { raw, stage, kind }
     }
 
-    /// One that has nothing to wait for.
-    pub fn done() -> Self {
-        Self::new(raw::Request::done(raw::Status::EMPTY), Stage::new(false), Kind::Send)
+    /// One that has no peer, and nothing to wait for.
+    pub fn done(kind: Kind) -> Self {
+        Self::new(raw::Request::done(raw::Status::EMPTY), Stage::new(false), kind)
     }
 
     /// Waits for it, and gives the program its data.
     #[inline(always)]
-    fn settle(raw: raw::Request, stage: Stage, kind: Kind, call: Call) -> Result<raw::Status> {
-        let (status, _) = raw.wait(&call)?;
-        stage.deliver(match kind {
+    fn settle(&mut self, call: &Call) -> Result<raw::Status> {
+        let status = self.raw.collect(call)?;
+        let kind = self.kind;
+        self.stage.deliver(|| match kind {
             Kind::Collective => usize::MAX,
             Kind::Cancelled => 0,
             _ => status.bytes,
@@ -84,36 +90,35 @@ impl Operation {
     }
 
     #[inline(always)]
-    pub fn finish(self, call: Call) -> Result<Status> {
-        let status = Self::settle(self.raw, self.stage, self.kind, call)?;
-        Ok(self.kind.status(status))
-    }
-}
-
-impl Kind {
-    #[inline(always)]
-    fn status(self, status: raw::Status) -> Status {
-        match self {
-            Self::Receive => status_of(status),
-            Self::Cancelled => Status::CANCELLED,
-            _ => Status::BLANK,
+    fn status(&self, status: raw::Status) -> Status {
+        match self.kind {
+            Kind::Receive => status_of(status),
+            Kind::Cancelled => Status::CANCELLED,
+            Kind::Inactive => Status::EMPTY,
+            Kind::Send | Kind::Collective => Status::BLANK,
         }
+    }
+
+    #[inline(always)]
+    pub fn finish(&mut self, call: &Call) -> Result<Status> {
+        self.settle(call).map(|status| self.status(status))
     }
 }
 
 impl Request {
-    /// Starts an operation and gives the program its handle.
     #[inline(always)]
+    pub fn register(operation: Operation, comm: CommHandle) -> Result<RequestHandle> {
+        REQUESTS.insert(Self { operation, restart: None, comm })
+    }
+
+    /// Starts an operation and gives the program its handle.
     pub fn immediate(
         call: Call,
         comm: CommHandle,
         handle: Out<RequestHandle>,
         start: impl FnOnce() -> Result<Operation>,
     ) -> Result<()> {
-        let handle = handle.cell()?;
-        handle.set(
-            REQUESTS.insert_for(call, Self { operation: Some(start()?), restart: None, comm })?,
-        );
+        handle.cell()?.set(leaks::made(call, Self::register(start()?, comm)?));
         Ok(())
     }
 
@@ -123,87 +128,91 @@ impl Request {
         handle: Out<RequestHandle>,
         start: impl Fn(Call) -> Result<Operation> + Send + 'static,
     ) -> Result<()> {
-        let handle = handle.cell()?;
-        handle.set(
-            REQUESTS
-                .insert_for(call, Self { operation: None, restart: Some(Box::new(start)), comm })?,
-        );
+        let (operation, restart) =
+            (Operation::done(Kind::Inactive), Some(Box::new(start) as Restart));
+        handle.cell()?.set(REQUESTS.insert_for(call, Self { operation, restart, comm })?);
         Ok(())
     }
 
     /// Its operation, unless the handle is null or the request is inactive.
     #[inline(always)]
     pub fn active(handle: RequestHandle) -> Result<Option<&'static raw::Request>> {
-        if handle == MPI_REQUEST_NULL {
-            return Ok(None);
+        match handle {
+            SENT => Ok(Some(&OVER)),
+            MPI_REQUEST_NULL => Ok(None),
+            _ => {
+                let operation = &REQUESTS.borrow(handle)?.operation;
+                Ok((operation.kind != Kind::Inactive).then_some(&operation.raw))
+            }
         }
-        Ok(REQUESTS.borrow(handle)?.operation.as_ref().map(|operation| &operation.raw))
     }
 
     pub fn start(call: Call, handle: RequestHandle) -> Result<()> {
+        ensure!(handle != SENT, MPI_ERR_REQUEST, "the request is not persistent");
         REQUESTS.update(handle, |request| {
-            let started = match (&request.restart, &request.operation) {
+            let started = match (&request.restart, request.operation.kind) {
+                (Some(restart), Kind::Inactive) => restart(call),
+                (Some(_), _) => {
+                    fail!(MPI_ERR_REQUEST, "the request has been started and not completed")
+                }
                 (None, _) => fail!(MPI_ERR_REQUEST, "the request is not persistent"),
-                (_, Some(_)) => fail!(
-                    MPI_ERR_REQUEST,
-                    "the request has been started and has not been completed"
-                ),
-                (Some(restart), None) => restart(call),
             };
-            request.operation = Some(started.map_err(|error| error.on(request.comm))?);
+            request.operation = started.map_err(|error| error.on(request.comm))?;
             Ok(())
         })
     }
 
     /// Waits for a request. It then becomes null or, if it is persistent, inactive.
     #[inline(always)]
-    pub fn complete(call: Call, handle: &Cell<RequestHandle>) -> Result<Status> {
-        if handle.get() == MPI_REQUEST_NULL {
-            return Ok(Status::EMPTY);
+    pub fn complete(call: &Call, handle: &Cell<RequestHandle>) -> Result<Status> {
+        match handle.get() {
+            MPI_REQUEST_NULL => return Ok(Status::EMPTY),
+            SENT => {
+                handle.set(MPI_REQUEST_NULL);
+                return Ok(Status::BLANK);
+            }
+            _ => {}
         }
-        let take = |request: &mut Self| {
-            Ok((request.operation.take(), request.comm, request.restart.is_some()))
-        };
-        let (operation, comm, persists) = REQUESTS.update(handle.get(), take)?;
-        if !persists {
-            REQUESTS.remove(handle.replace(MPI_REQUEST_NULL))?;
-        }
-        operation.map_or(Ok(Status::EMPTY), |it| it.finish(call).map_err(|error| error.on(comm)))
+        REQUESTS.update_or_free(
+            handle,
+            #[inline(always)]
+            |request| {
+                let status = request.operation.finish(call).map_err(|error| error.on(request.comm));
+                let persists = request.restart.is_some();
+                if persists {
+                    request.operation = Operation::done(Kind::Inactive);
+                }
+                (status, persists)
+            },
+        )
     }
 
     /// As `complete` for a request that is done, but leaves it to be completed again.
-    pub fn inspect(call: Call, handle: RequestHandle) -> Result<Status> {
-        if Self::active(handle)?.is_none() {
-            return Ok(Status::EMPTY);
+    pub fn inspect(call: &Call, handle: RequestHandle) -> Result<Status> {
+        if let SENT | MPI_REQUEST_NULL = handle {
+            return Self::complete(call, &Cell::new(handle));
         }
-        REQUESTS.update(handle, |request| {
-            let Operation { raw, stage, kind } =
-                request.operation.replace(Operation::done()).expect("it is active");
-            let status = Operation::settle(raw, stage, kind, call)
-                .map_err(|error| error.on(request.comm))?;
-            request.operation =
-                Some(Operation::new(raw::Request::done(status), Stage::new(false), kind));
-            Ok(kind.status(status))
+        REQUESTS.update(handle, |Self { operation, comm, .. }| {
+            let status = operation.settle(call).map_err(|error| error.on(*comm))?;
+            operation.raw = raw::Request::done(status);
+            Ok(operation.status(status))
         })
     }
 
     /// Cancels a receive that has not matched. A send goes on, from a copy if need be, so that
     /// waiting for it no longer depends on its receiver.
     pub fn cancel(handle: RequestHandle) -> Result<()> {
-        REQUESTS.update(handle, |request| {
-            match &mut request.operation {
-                Some(it) if it.kind == Kind::Receive && it.raw.cancel() => {
-                    it.kind = Kind::Cancelled
+        if handle == SENT {
+            return Ok(());
+        }
+        REQUESTS.update(handle, |Self { operation, .. }| {
+            match operation.kind {
+                Kind::Receive if operation.raw.cancel() => operation.kind = Kind::Cancelled,
+                Kind::Send => operation.raw = raw::Request::done(raw::Status::EMPTY),
+                Kind::Collective => {
+                    return fail!(MPI_ERR_REQUEST, "a collective cannot be cancelled");
                 }
-                Some(it) if it.kind == Kind::Send => {
-                    it.raw = raw::Request::done(raw::Status::EMPTY)
-                }
-                Some(it) => ensure!(
-                    it.kind != Kind::Collective,
-                    MPI_ERR_REQUEST,
-                    "a collective cannot be cancelled"
-                ),
-                None => {}
+                _ => {}
             }
             Ok(())
         })
@@ -211,15 +220,17 @@ impl Request {
 
     /// Frees a request. Its operation goes on.
     pub fn free(handle: RequestHandle) -> Result<()> {
-        let kind = REQUESTS.borrow(handle)?.operation.as_ref().map(|operation| operation.kind);
-        ensure!(
-            kind != Some(Kind::Collective),
-            MPI_ERR_REQUEST,
-            "a collective must be completed before it is freed"
-        );
-        if let (Some(receive), Some(Kind::Receive)) = (REQUESTS.remove(handle)?.operation, kind) {
-            orphans::adopt(receive);
+        if handle == SENT {
+            return Ok(());
         }
-        Ok(())
+        match REQUESTS.borrow(handle)?.operation.kind {
+            Kind::Collective => {
+                fail!(MPI_ERR_REQUEST, "a collective must be completed before it is freed")
+            }
+            Kind::Receive => {
+                REQUESTS.remove(handle).map(|request| orphans::adopt(request.operation))
+            }
+            _ => REQUESTS.remove(handle).map(drop),
+        }
     }
 }

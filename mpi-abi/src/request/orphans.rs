@@ -20,16 +20,16 @@ pub fn adopt(mut receive: Operation) {
 }
 
 #[inline(always)]
-pub fn poll(call: Call) -> Result<()> {
-    if ANY.load(Relaxed) { deliver(call, false) } else { Ok(()) }
+pub fn exist() -> bool {
+    ANY.load(Relaxed)
 }
 
 /// Delivers those that are done, or waits for `all`. No call is left to return an error from.
 #[cold]
 pub fn deliver(call: Call, all: bool) -> Result<()> {
     let mut orphans = ORPHANS.lock();
-    for orphan in orphans.extract_if(.., |orphan| all || orphan.raw.is_done()) {
-        orphan.finish(call).map_err(|error| error.fatal())?;
+    for mut orphan in orphans.extract_if(.., |orphan| all || orphan.raw.is_done()) {
+        orphan.finish(&call).map_err(|error| error.fatal())?;
     }
     ANY.store(!orphans.is_empty(), Relaxed);
     Ok(())

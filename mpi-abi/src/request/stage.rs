@@ -134,8 +134,26 @@ impl Stage {
 
     /// Once the operation has succeeded, gives the program the first `bytes` of its results.
     #[inline(always)]
-    pub fn deliver(self, bytes: usize) -> Result<()> {
-        self.copies.map_or(Ok(()), |copies| copies.deliver(bytes))
+    pub fn deliver(&mut self, bytes: impl FnOnce() -> usize) -> Result<()> {
+        if self.copies.is_none() { Ok(()) } else { self.deliver_copies(bytes()) }
+    }
+
+    #[inline(never)]
+    fn deliver_copies(&mut self, mut left: usize) -> Result<()> {
+        let copies = self.copies.take().unwrap_or_default();
+        copies.loans.iter().try_for_each(Loan::check)?;
+        for (memory, targets) in &copies.memory {
+            let mut offset = 0;
+            for target in targets {
+                let bytes = target.bytes.min(left);
+                // SAFETY: the operation has written that much.
+                target.unpack(unsafe {
+                    std::slice::from_raw_parts(memory.as_ptr().add(offset), bytes)
+                });
+                (offset, left) = (offset + bytes, left - bytes);
+            }
+        }
+        Ok(())
     }
 
     /// The program has let go of the request, so nothing can be said about when it uses the buffers.
@@ -150,23 +168,4 @@ impl Stage {
 pub fn overlap(a: &[u8], b: &[u8]) -> bool {
     let (a, b) = (a.as_ptr_range(), b.as_ptr_range());
     a.start.max(b.start) < a.end.min(b.end)
-}
-
-impl Copies {
-    #[inline(never)]
-    fn deliver(&self, mut left: usize) -> Result<()> {
-        self.loans.iter().try_for_each(Loan::check)?;
-        for (memory, targets) in &self.memory {
-            let mut offset = 0;
-            for target in targets {
-                let bytes = target.bytes.min(left);
-                // SAFETY: the operation has written that much.
-                target.unpack(unsafe {
-                    std::slice::from_raw_parts(memory.as_ptr().add(offset), bytes)
-                });
-                (offset, left) = (offset + bytes, left - bytes);
-            }
-        }
-        Ok(())
-    }
 }

@@ -19,7 +19,7 @@ use crate::object::comm::Comm;
 pub type Data = (Address, i64, DatatypeHandle);
 
 /// A message may end anywhere in its receive's datatype.
-const ANY_LENGTH: Layout = Layout::new::<u8>();
+pub const ANY_LENGTH: Layout = Layout::new::<u8>();
 
 pub struct Outgoing {
     pub buffer: Buffer,
@@ -32,26 +32,22 @@ pub struct Incoming {
 }
 
 /// Nothing moves to or from `MPI_PROC_NULL`, so its buffer may be anything.
-#[inline(always)]
 fn buffer((address, count, datatype): Data, has_peer: bool) -> Result<Buffer> {
     Buffer::new(address, if has_peer { count } else { count.min(0) }, datatype)
 }
 
 impl Outgoing {
-    #[inline(always)]
     pub fn new(comm: &Comm, data: Data, dest: i32, tag: i32, mode: SendMode) -> Result<Self> {
         let (dest, tag) = comm.destination(dest, tag)?;
         let buffer = buffer(data, dest.is_some())?;
         Ok(Self { to: Outbound { element: buffer.element, dest, tag, mode }, buffer })
     }
 
-    #[inline(always)]
     pub fn run(&self, call: Call, comm: &Comm) -> Result<()> {
         let mut stage = Stage::new(false);
         Ok(comm.raw(call).send(stage.read(call, &self.buffer)?, self.to)?)
     }
 
-    #[inline(always)]
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
         let mut stage = Stage::new(true);
         let data = stage.read(call, &self.buffer)?;
@@ -62,7 +58,6 @@ impl Outgoing {
 }
 
 impl Incoming {
-    #[inline(always)]
     pub fn new(comm: &Comm, data: Data, source: i32, tag: i32) -> Result<Self> {
         let (source, tag) = comm.source(source, tag)?;
         let buffer = buffer(data, !matches!(source, Source::Nobody))?;
@@ -72,17 +67,15 @@ impl Incoming {
         })
     }
 
-    #[inline(always)]
     pub fn run(&self, call: Call, comm: &Comm) -> Result<Status> {
         let mut stage = Stage::new(false);
         let status =
             comm.raw(call).recv(stage.write(call, &self.buffer, Access::Write)?, self.from)?;
-        stage.deliver(status.bytes)?;
+        stage.deliver(|| status.bytes)?;
         Ok(status_of(status))
     }
 
     /// Runs it together with a send. If that `replaces`, the two have one buffer by design.
-    #[inline(always)]
     pub fn run_with(
         &self,
         call: Call,
@@ -98,11 +91,10 @@ impl Incoming {
             None => stage.read_apart(call, &send.buffer, room)?,
         };
         let status = comm.raw(call).sendrecv(data, send.to, room, self.from)?;
-        stage.deliver(status.bytes)?;
+        stage.deliver(|| status.bytes)?;
         Ok(status_of(status))
     }
 
-    #[inline(always)]
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
         let mut stage = Stage::new(true);
         let room = stage.write(call, &self.buffer, Access::Write)?;

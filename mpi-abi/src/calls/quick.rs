@@ -1,0 +1,272 @@
+//! The commonest calls in their commonest case: a basic datatype, valid arguments, no `--strict`.
+//!
+//! Each gives `None`, having done nothing, if the case is any other. The general implementation
+//! then runs, and has all the error messages.
+#![allow(unsafe_code)]
+
+use pcdp::Source;
+use pcdp::raw::{Blocks, Inbound, Operand, Outbound, SendMode};
+
+use super::*;
+use crate::datatype::basic::Basic;
+use crate::datatype::buffer::plain;
+use crate::operator::builtin;
+use crate::request::stage::{Stage, overlap};
+use crate::request::transfer::{ANY_LENGTH, Data};
+use crate::request::{Kind, Operation, Request, SENT, status_of};
+
+type Outcome = Option<Result<()>>;
+
+#[inline(always)]
+fn outcome(result: pcdp::Result<()>) -> Outcome {
+    Some(result.map_err(Error::from))
+}
+
+#[inline(always)]
+fn input((address, count, datatype): Data) -> Option<(&'static [u8], &'static Basic)> {
+    // SAFETY: the program has lent the buffer for the operation.
+    plain(address, count, datatype).map(|(bytes, basic)| (unsafe { &*bytes }, basic))
+}
+
+#[inline(always)]
+fn output((address, count, datatype): Data) -> Option<(&'static mut [u8], &'static Basic)> {
+    // SAFETY: as for `input`, and a call whose buffers overlap goes no further here.
+    plain(address, count, datatype).map(|(bytes, basic)| (unsafe { &mut *bytes }, basic))
+}
+
+/// The input of a collective that writes `result`.
+#[inline(always)]
+fn operand(data: Data, result: &[u8]) -> Option<Operand<'static>> {
+    if data.0.is_in_place() {
+        return Some(Operand::Output);
+    }
+    let (bytes, _) = input(data)?;
+    (!overlap(bytes, result)).then_some(Operand::Bytes(bytes))
+}
+
+#[inline(always)]
+fn member(comm: &Comm, rank: i32) -> Option<usize> {
+    Some(rank as usize).filter(|rank| *rank < comm.size)
+}
+
+#[inline(always)]
+fn outgoing(comm: &Comm, data: Data, dest: i32, tag: i32) -> Option<(&'static [u8], Outbound)> {
+    let ((bytes, basic), dest, tag) =
+        (input(data)?, Some(member(comm, dest)?), tag.try_into().ok()?);
+    Some((bytes, Outbound { element: &basic.element, dest, tag, mode: SendMode::Standard }))
+}
+
+#[inline(always)]
+fn incoming(
+    comm: &Comm,
+    data: Data,
+    source: i32,
+    tag: i32,
+) -> Option<(&'static mut [u8], Inbound)> {
+    let (bytes, basic) = output(data)?;
+    let source =
+        if source == MPI_ANY_SOURCE { Source::Any } else { Source::Rank(member(comm, source)?) };
+    let tag = if tag == MPI_ANY_TAG { None } else { Some(tag.try_into().ok()?) };
+    Some((bytes, Inbound { element: &basic.element, item: ANY_LENGTH, source, tag }))
+}
+
+#[inline(always)]
+pub fn send(
+    call: Call,
+    buffer: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+    dest: i32,
+    tag: i32,
+    comm: CommHandle,
+) -> Outcome {
+    let comm = Comm::quick(comm)?;
+    let (data, to) = outgoing(comm, (buffer, count, datatype), dest, tag)?;
+    outcome(comm.raw(call).send(data, to))
+}
+
+#[inline(always)]
+pub fn recv(
+    call: Call,
+    buffer: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+    source: i32,
+    tag: i32,
+    comm: CommHandle,
+    status: Out<Status>,
+) -> Outcome {
+    let comm = Comm::quick(comm)?;
+    let (room, from) = incoming(comm, (buffer, count, datatype), source, tag)?;
+    outcome(comm.raw(call).recv(room, from).map(|it| status_of(it).write(status.optional())))
+}
+
+#[inline(always)]
+pub fn sendrecv(
+    call: Call,
+    out: Address,
+    out_count: i64,
+    out_type: DatatypeHandle,
+    dest: i32,
+    out_tag: i32,
+    into: Address,
+    in_count: i64,
+    in_type: DatatypeHandle,
+    source: i32,
+    in_tag: i32,
+    comm: CommHandle,
+    status: Out<Status>,
+) -> Outcome {
+    let comm = Comm::quick(comm)?;
+    let (data, to) = outgoing(comm, (out, out_count, out_type), dest, out_tag)?;
+    let (room, from) = incoming(comm, (into, in_count, in_type), source, in_tag)
+        .filter(|(room, _)| !overlap(data, room))?;
+    outcome(
+        comm.raw(call)
+            .sendrecv(data, to, room, from)
+            .map(|it| status_of(it).write(status.optional())),
+    )
+}
+
+#[inline(always)]
+pub fn isend(
+    call: Call,
+    buffer: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+    dest: i32,
+    tag: i32,
+    handle: CommHandle,
+    request: Out<RequestHandle>,
+) -> Outcome {
+    let (comm, request) = (Comm::quick(handle)?, request.optional()?);
+    let (data, to) = outgoing(comm, (buffer, count, datatype), dest, tag)?;
+    // SAFETY: the program lends its buffer until the request completes.
+    let made = match unsafe { comm.raw(call).isend(data, to) } {
+        Ok(raw) if raw.status_if_over().is_some() => Ok(SENT),
+        Ok(raw) => Request::register(Operation::new(raw, Stage::new(true), Kind::Send), handle),
+        Err(error) => Err(error.into()),
+    };
+    Some(made.map(|made| request.set(made)))
+}
+
+#[inline(always)]
+pub fn irecv(
+    call: Call,
+    buffer: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+    source: i32,
+    tag: i32,
+    handle: CommHandle,
+    request: Out<RequestHandle>,
+) -> Outcome {
+    let (comm, request) = (Comm::quick(handle)?, request.optional()?);
+    let (room, from) = incoming(comm, (buffer, count, datatype), source, tag)?;
+    // SAFETY: as in `isend`.
+    let made = match unsafe { comm.raw(call).irecv(room, from) } {
+        Ok(raw) => Request::register(Operation::new(raw, Stage::new(true), Kind::Receive), handle),
+        Err(error) => Err(error.into()),
+    };
+    Some(made.map(|made| request.set(made)))
+}
+
+#[inline(always)]
+pub fn barrier(call: Call, comm: CommHandle) -> Outcome {
+    outcome(Comm::quick(comm)?.raw(call).barrier())
+}
+
+#[inline(always)]
+pub fn bcast(
+    call: Call,
+    buffer: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+    root: i32,
+    comm: CommHandle,
+) -> Outcome {
+    let (comm, (data, basic)) = (Comm::quick(comm)?, output((buffer, count, datatype))?);
+    outcome(comm.raw(call).bcast(data, &basic.element, member(comm, root)?))
+}
+
+#[inline(always)]
+pub fn reduce(
+    call: Call,
+    out: Address,
+    into: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+    op: OpHandle,
+    root: i32,
+    comm: CommHandle,
+) -> Outcome {
+    let comm = Comm::quick(comm)?;
+    let (root, is_root) = (member(comm, root)?, root as usize == comm.rank);
+    let (result, basic) = output((into, if is_root { count } else { 0 }, datatype))?;
+    let own = operand((out, count, datatype), result).filter(|_| is_root || !out.is_in_place())?;
+    outcome(comm.raw(call).reduce(own, result, &basic.element, builtin(op, basic.kind)?, root))
+}
+
+#[inline(always)]
+pub fn allreduce(
+    call: Call,
+    out: Address,
+    into: Address,
+    count: i64,
+    datatype: DatatypeHandle,
+    op: OpHandle,
+    comm: CommHandle,
+) -> Outcome {
+    let (comm, (result, basic)) = (Comm::quick(comm)?, output((into, count, datatype))?);
+    let own = operand((out, count, datatype), result)?;
+    outcome(comm.raw(call).allreduce(own, result, &basic.element, builtin(op, basic.kind)?))
+}
+
+/// The buffer in which every rank's block arrives, if the blocks sent are described alike.
+#[inline(always)]
+fn arrivals(
+    comm: &Comm,
+    sent: Data,
+    (into, count, datatype): Data,
+) -> Option<(&'static mut [u8], Blocks<'static>, &'static Basic)> {
+    let (all, basic) = output((into, count.checked_mul(comm.size as i64)?, datatype))?;
+    let alike = (sent.1, sent.2) == (count, datatype) || sent.0.is_in_place();
+    alike.then(|| (all, Blocks::Equal(count as usize * basic.size()), basic))
+}
+
+#[inline(always)]
+pub fn allgather(
+    call: Call,
+    out: Address,
+    out_count: i64,
+    out_type: DatatypeHandle,
+    into: Address,
+    in_count: i64,
+    in_type: DatatypeHandle,
+    comm: CommHandle,
+) -> Outcome {
+    let (comm, sent) = (Comm::quick(comm)?, (out, out_count, out_type));
+    let (all, blocks, basic) = arrivals(comm, sent, (into, in_count, in_type))?;
+    outcome(comm.raw(call).allgather(operand(sent, all)?, all, blocks, &basic.element))
+}
+
+#[inline(always)]
+pub fn alltoall(
+    call: Call,
+    out: Address,
+    out_count: i64,
+    out_type: DatatypeHandle,
+    into: Address,
+    in_count: i64,
+    in_type: DatatypeHandle,
+    comm: CommHandle,
+) -> Outcome {
+    let comm = Comm::quick(comm)?;
+    let (all, blocks, basic) =
+        arrivals(comm, (out, out_count, out_type), (into, in_count, in_type))?;
+    let sent = match operand((out, in_count * comm.size as i64, in_type), all)? {
+        Operand::Bytes(sent) => Some((sent, blocks)),
+        Operand::Output => None,
+    };
+    outcome(comm.raw(call).alltoall(sent, all, blocks, &basic.element))
+}
