@@ -86,7 +86,7 @@ fn export(function: &Function, works: bool, quick: Option<&String>) -> String {
     let quick = quick.map_or(String::new(), |target| {
         let arguments = params.iter().map(|param| argument(param)).collect::<Vec<_>>().join(", ");
         let target = format!("calls::quick::{}", target.to_lowercase());
-        format!("{{ entry::quickly({call}, {comm}, |call| {target}(call, {arguments})) }}")
+        format!("{{ entry::quickly(\"MPI_{name}\", caller, {comm}, |call| {target}(call, {arguments})) }}")
     });
     let declaration = format!("MPI_{name} PMPI_{name} caller ({signature}) -> {result}");
     format!("export!({declaration} {{ {body} }} {quick});\n")

@@ -36,19 +36,27 @@ fn running(call: Call, comm: CommHandle, body: impl FnOnce(Call) -> Result<()>) 
 }
 
 /// As [`running`], for a function of [`calls::quick`](crate::calls::quick).
+///
+/// The `Call` is made anew wherever it is needed. Copying one would read it back in wider pieces
+/// than it was written in, which stalls until the last message's stores have left the core.
 #[inline(always)]
 fn quickly(
-    call: Call,
+    name: &'static str,
+    caller: f64,
     comm: CommHandle,
     body: impl FnOnce(Call) -> Option<Result<()>>,
 ) -> Option<i32> {
     if !job::admits_quickly() || orphans::exist() {
         return None;
     }
-    match catch_unwind(AssertUnwindSafe(|| body(call))) {
-        Ok(outcome) => outcome
-            .map(|it| it.map_or_else(|error| handler::raise(call, comm, error), |()| MPI_SUCCESS)),
-        Err(_) => Some(panicked(call)),
+    match catch_unwind(AssertUnwindSafe(
+        #[inline(always)]
+        move || body(call(name, caller)),
+    )) {
+        Ok(None) => None,
+        Ok(Some(Ok(()))) => Some(MPI_SUCCESS),
+        Ok(Some(Err(error))) => Some(handler::raise(call(name, caller), comm, error)),
+        Err(_) => Some(panicked(call(name, caller))),
     }
 }
 

@@ -144,7 +144,9 @@ pub fn isend(
     // SAFETY: the program lends its buffer until the request completes.
     let made = match unsafe { comm.raw(call).isend(data, to) } {
         Ok(raw) if raw.status_if_over().is_some() => Ok(SENT),
-        Ok(raw) => Request::register(Operation::new(raw, Stage::new(true), Kind::Send), handle),
+        Ok(raw) => {
+            Request::register(handle, || Ok(Operation::new(raw, Stage::new(true), Kind::Send)))
+        }
         Err(error) => Err(error.into()),
     };
     Some(made.map(|made| request.set(made)))
@@ -163,11 +165,15 @@ pub fn irecv(
 ) -> Outcome {
     let (comm, request) = (Comm::quick(handle)?, request.optional()?);
     let (room, from) = incoming(comm, (buffer, count, datatype), source, tag)?;
-    // SAFETY: as in `isend`.
-    let made = match unsafe { comm.raw(call).irecv(room, from) } {
-        Ok(raw) => Request::register(Operation::new(raw, Stage::new(true), Kind::Receive), handle),
-        Err(error) => Err(error.into()),
-    };
+    let made = Request::register(
+        handle,
+        #[inline(always)]
+        move || {
+            // SAFETY: as in `isend`.
+            let raw = unsafe { comm.raw(call).irecv(room, from) }?;
+            Ok(Operation::new(raw, Stage::new(true), Kind::Receive))
+        },
+    );
     Some(made.map(|made| request.set(made)))
 }
 

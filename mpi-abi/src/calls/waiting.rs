@@ -21,10 +21,10 @@ enum Manner {
 
 impl Manner {
     #[inline(always)]
-    fn take(self, call: Call, request: &Cell<RequestHandle>) -> Result<Status> {
+    fn take(self, call: &Call, request: &Cell<RequestHandle>) -> Result<Status> {
         match self {
-            Self::Inspect => Request::inspect(&call, request.get()),
-            _ => Request::complete(&call, request),
+            Self::Inspect => Request::inspect(call, request.get()),
+            _ => Request::complete(call, request),
         }
     }
 }
@@ -39,7 +39,7 @@ fn one(
     let done =
         manner == Manner::Wait || Request::active(request.get())?.is_none_or(|it| it.test(&call));
     if done {
-        manner.take(call, request)?.write(status.optional());
+        manner.take(&call, request)?.write(status.optional());
     }
     Ok(done)
 }
@@ -56,7 +56,7 @@ fn take_each<'a>(
         if statuses.optional().is_some() { statuses.cells(requests.len() as i64)? } else { &[] };
     let mut first_error = None;
     for (at, request) in requests.enumerate() {
-        let status = match manner.take(call, request) {
+        let status = match manner.take(&call, request) {
             Ok(status) => status.with_error(MPI_SUCCESS),
             Err(error) if error.code() == MPI_ERR_REQUEST => return Err(error),
             Err(error) => {
@@ -120,7 +120,7 @@ fn any(
 ) -> Result<bool> {
     index.set(MPI_UNDEFINED)?;
     match find(call, manner, requests)? {
-        Found::At(at) => index.set(at as i32).and_then(|()| manner.take(call, &requests[at]))?,
+        Found::At(at) => index.set(at as i32).and_then(|()| manner.take(&call, &requests[at]))?,
         Found::NoneActive => Status::EMPTY,
         Found::NoneDone => return Ok(false),
     }

@@ -78,9 +78,17 @@ impl<H: Handle, T> Table<H, T> {
 
     #[inline(always)]
     fn with_vacant<R>(&self, action: impl FnOnce(&mut Vacant) -> R) -> R {
-        let alone = H::ONLY_WHILE_RUNNING && !crate::job::has_threads();
-        let _guard = (!alone).then(|| self.vacant_lock.lock());
-        // SAFETY: the lock is held, or the calls that come here have refused all threads but one.
+        if !H::ONLY_WHILE_RUNNING || crate::job::has_threads() {
+            return self.with_vacant_locked(action);
+        }
+        // SAFETY: the calls that come here have refused all threads but one.
+        action(unsafe { &mut *self.vacant.get() })
+    }
+
+    #[inline(never)]
+    fn with_vacant_locked<R>(&self, action: impl FnOnce(&mut Vacant) -> R) -> R {
+        let _guard = self.vacant_lock.lock();
+        // SAFETY: the lock is held.
         action(unsafe { &mut *self.vacant.get() })
     }
 
@@ -98,10 +106,25 @@ impl<H: Handle, T> Table<H, T> {
         Ok(H::KIND << INDEX_BITS | index)
     }
 
-    #[inline(always)]
     pub fn insert(&self, value: T) -> Result<H> {
-        let word = self.with_vacant(|vacant| vacant.freed.pop()).map_or_else(|| self.grow(), Ok)?;
+        self.insert_with(|| Ok(value))
+    }
+
+    /// Finds a slot first, so that the object is written straight into it.
+    #[inline(always)]
+    pub fn insert_with(&self, make: impl FnOnce() -> Result<T>) -> Result<H> {
+        let word = match self.with_vacant(|vacant| vacant.freed.pop()) {
+            Some(word) => word,
+            None => self.grow()?,
+        };
         let slot = self.slot(word).expect("`grow` has made the slot");
+        let value = match make() {
+            Ok(value) => value,
+            Err(error) => {
+                self.with_vacant(|vacant| vacant.freed.push(word));
+                return Err(error);
+            }
+        };
         // SAFETY: nobody else has this handle yet, and what is overwritten is `None`.
         unsafe { slot.value.get().write(Some(value)) };
         slot.word.store(word, Ordering::Release);
@@ -126,7 +149,8 @@ impl<H: Handle, T> Table<H, T> {
     fn vacate(&self, slot: &Slot<T>, handle: H) {
         slot.word.store(0, Ordering::Release);
         leaks::freed(handle);
-        self.with_vacant(|vacant| vacant.freed.push(handle.word().wrapping_add(ONE_GENERATION)));
+        let next = handle.word().wrapping_add(ONE_GENERATION);
+        self.with_vacant(move |vacant| vacant.freed.push(next));
     }
 
     /// As `update`, and then frees the object and nulls the handle, unless `action` says to keep it.

@@ -107,8 +107,14 @@ impl Operation {
 
 impl Request {
     #[inline(always)]
-    pub fn register(operation: Operation, comm: CommHandle) -> Result<RequestHandle> {
-        REQUESTS.insert(Self { operation, restart: None, comm })
+    pub fn register(
+        comm: CommHandle,
+        start: impl FnOnce() -> Result<Operation>,
+    ) -> Result<RequestHandle> {
+        REQUESTS.insert_with(
+            #[inline(always)]
+            || Ok(Self { operation: start()?, restart: None, comm }),
+        )
     }
 
     /// Starts an operation and gives the program its handle.
@@ -118,7 +124,7 @@ impl Request {
         handle: Out<RequestHandle>,
         start: impl FnOnce() -> Result<Operation>,
     ) -> Result<()> {
-        handle.cell()?.set(leaks::made(call, Self::register(start()?, comm)?));
+        handle.cell()?.set(leaks::made(call, Self::register(comm, start)?));
         Ok(())
     }
 
