@@ -59,7 +59,8 @@ impl Manners {
         };
         let first = place * cores / ranks;
         let home = first..((place + 1) * cores / ranks).max(first + 1);
-        let round = LONGEST_ROUND.min(SOCKET_TURN * u32::from(sockets) * (ranks / cores) as u32);
+        let round =
+            LONGEST_ROUND.min(SOCKET_TURN * u32::from(sockets) * (ranks / cores.max(1)) as u32);
         Self {
             spins,
             round,
