@@ -14,5 +14,6 @@ pages! {
     collectives "../docs/collectives.md"
     messages "../docs/messages.md"
     patterns "../docs/patterns.md"
+    testing "../docs/testing.md"
     tutorial "../docs/tutorial.md"
 }

@@ -19,19 +19,23 @@ fn show(what: &str, mut times: Vec<Duration>) {
     println!("{what}: median {median:.1?}, worst {worst:.1?} of {}", times.len());
 }
 
-/// Each rank prints the time just before it blocks in a ring. The launcher's exit stops the clock.
+/// Each stuck rank prints the time just before it blocks in a ring. The launcher's exit stops the clock.
 #[test]
 #[ignore = "a measurement"]
 fn from_the_last_rank_blocking_to_the_end_of_the_job() {
-    for (size, transport) in [4, 64].into_iter().flat_map(|size| TRANSPORTS.map(|it| (size, it))) {
+    let rings = [4, 64].into_iter().flat_map(|size| TRANSPORTS.map(|it| (size, size, it)));
+    for (stuck, size, transport) in rings.chain([(2, 4, "auto"), (1024, 1024, "auto")]) {
         let mut times = Vec::new();
-        for threading in THREADING.repeat(3) {
+        for threading in THREADING.repeat(if size > 64 { 1 } else { 3 }) {
             let rank = || {
                 let world = pcdp::init_with(threading)?;
                 let _shared = world.share();
                 world.barrier()?;
+                while world.rank() >= stuck {
+                    std::thread::sleep(Duration::from_secs(1));
+                }
                 println!("{}", micros_now());
-                Ok(world.recv(&mut 0_u8, (world.rank() + 1) % size, 0).map(drop)?)
+                Ok(world.recv(&mut 0_u8, (world.rank() + 1) % stuck, 0).map(drop)?)
             };
             let outcome = Job::new(size).transport(transport).drive(rank, |command| {
                 let outcome = Running::start(command).finish();
@@ -42,7 +46,7 @@ fn from_the_last_rank_blocking_to_the_end_of_the_job() {
             outcome.exits(DEADLOCK);
         }
         if !times.is_empty() {
-            show(&format!("{size} ranks over {transport}"), times);
+            show(&format!("{stuck} of {size} ranks over {transport}"), times);
         }
     }
 }

@@ -34,6 +34,14 @@ pub type Program = Vec<Vec<Op>>;
 /// waited for, and the rank that the message came from (its own for a send).
 pub type Seen = Vec<(usize, usize)>;
 
+/// Words in a message too large for any buffering, or for a ring or a socket to take at once.
+pub const LARGE: usize = 400_000;
+
+/// How many words each message of a program has.
+pub fn words(seed: u64) -> usize {
+    *Rng::with_seed(!seed).choice(&[1, 1, 1, 1, 1, 1, 25_000, LARGE]).unwrap()
+}
+
 /// A program that would finish, with up to two mistakes put in that may or may not matter.
 pub fn generate(seed: u64) -> Program {
     let rng = &mut Rng::with_seed(seed);
@@ -114,23 +122,28 @@ macro_rules! with_pattern {
     };
 }
 
-/// Runs this rank's part. Each message holds its sender's rank.
-pub fn execute(program: &Program, world: &Comm, pause: Duration) -> Result<Seen> {
-    let me = world.rank() as u64;
+/// Runs this rank's part. Each message begins with its sender's rank.
+pub fn execute(program: &Program, world: &Comm, words: usize, pause: Duration) -> Result<Seen> {
+    let starting_with = |first: u64| {
+        let mut buffer = vec![0; words];
+        buffer[0] = first;
+        buffer
+    };
+    let (message, room) = (|| starting_with(world.rank() as u64), || starting_with(u64::MAX));
     let mut seen = Seen::new();
     let (mut requests, mut started) = (Vec::new(), Vec::new());
     for (step, op) in program[world.rank()].iter().enumerate() {
         match *op {
-            Op::Send(to, tag) => world.send(&me, to, tag)?,
-            Op::SendEager(to, tag) => world.send_eager(&me, to, tag)?,
-            Op::Isend(to, tag) => requests.push(Some(world.isend(vec![me], to, tag)?)),
+            Op::Send(to, tag) => world.send(&message(), to, tag)?,
+            Op::SendEager(to, tag) => world.send_eager(&message(), to, tag)?,
+            Op::Isend(to, tag) => requests.push(Some(world.isend(message(), to, tag)?)),
             Op::Recv(it) => {
-                let mut sender = u64::MAX;
+                let mut sender = room();
                 with_pattern!(it, |source, tag| world.recv(&mut sender, source, tag))?;
-                seen.push((step, sender as usize));
+                seen.push((step, sender[0] as usize));
             }
             Op::Irecv(it) => {
-                let room = vec![u64::MAX];
+                let room = room();
                 requests.push(Some(with_pattern!(it, |from, tag| world.irecv(room, from, tag))?));
             }
             Op::Probe(it) => {

@@ -1,6 +1,6 @@
 //! Seeded random programs, whose verdicts and results must be the model's.
 //!
-//! `PCDP_RANDOM_PROGRAMS=10000` runs that many in each test, and `--nocapture` shows the tallies.
+//! `PCDP_SEEDS=0..10000` runs those programs in each test, and `--nocapture` shows the tallies.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -14,37 +14,39 @@ use pcdp_test_support::{Outcome, TRANSPORTS, run};
 
 use crate::THREADING;
 use crate::model::endings;
-use crate::program::{Program, execute, generate};
+use crate::program::{LARGE, Program, execute, generate, words};
 
 /// Checks the programs on several threads, so that their ranks compete for the cores. `check`
 /// says whether its program deadlocked.
 fn for_each_program(default: u64, check: impl Fn(u64, &Program) -> bool + Sync) {
-    let count = env::var("PCDP_RANDOM_PROGRAMS").map_or(default, |it| it.parse().unwrap());
-    let (next, deadlocked) = (AtomicU64::new(0), AtomicU64::new(0));
+    let seeds = env::var("PCDP_SEEDS").unwrap_or(format!("0..{default}"));
+    let (first, end) = seeds.split_once("..").expect("PCDP_SEEDS is a range, such as 0..100");
+    let (first, end): (u64, u64) = (first.parse().unwrap(), end.parse().unwrap());
+    let (next, deadlocked) = (AtomicU64::new(first), AtomicU64::new(0));
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
-                for seed in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)) {
-                    if seed >= count {
-                        break;
-                    }
+                let seeds = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+                for seed in seeds.take_while(|&seed| seed < end) {
                     deadlocked.fetch_add(check(seed, &generate(seed)).into(), Relaxed);
                 }
             });
         }
     });
-    let deadlocked = deadlocked.into_inner();
+    let (count, deadlocked) = (end - first, deadlocked.into_inner());
     println!("{count} programs agreed with the model, and {deadlocked} of them deadlocked");
-    assert!((count / 5..count * 4 / 5).contains(&deadlocked), "both verdicts must be common");
+    let mixed = (count / 5..count * 4 / 5).contains(&deadlocked);
+    assert!(mixed || count < 50, "both verdicts must be common");
 }
 
 #[test]
 fn threads_deadlock_exactly_when_the_model_does() {
     for_each_program(1000, |seed, program| {
         let buffered = seed % 2 == 0;
-        let model = endings(program, buffered);
+        let model = endings(program, buffered && words(seed) < LARGE);
         let job = Job::new(program.len()).strict(!buffered);
-        let result = job.run(|world| execute(program, &world, Duration::from_millis(5)));
+        let result =
+            job.run(|world| execute(program, &world, words(seed), Duration::from_millis(5)));
         let agrees = match &result {
             Ok(seen) => model.finishes.contains(seen),
             Err(Error::Deadlock(deadlock)) => model.allows(&deadlock.ranks()),
@@ -60,7 +62,7 @@ fn exploration_reaches_every_ending_of_the_model_and_no_other() {
     for_each_program(400, |seed, program| {
         let models = [true, false].map(|buffered| endings(program, buffered));
         let job = Job::new(program.len()).strict(false).budget(usize::MAX);
-        let result = job.explore(|world| execute(program, &world, Duration::ZERO));
+        let result = job.explore(|world| execute(program, &world, 1, Duration::ZERO));
         let agrees = match &result {
             Ok(explored) => {
                 let finishes: BTreeSet<_> = models.iter().flat_map(|it| &it.finishes).collect();
@@ -82,7 +84,7 @@ fn processes_deadlock_exactly_when_the_model_does() {
     let rank = || {
         let seed: u64 = env::var("SEED")?.parse()?;
         let world = pcdp::init_with(THREADING[seed as usize / 6 % 3])?;
-        let seen = execute(&generate(seed), &world, Duration::from_millis(150))?;
+        let seen = execute(&generate(seed), &world, words(seed), Duration::from_millis(150))?;
         println!("{} {seen:?}", world.rank());
         Ok(())
     };
@@ -97,7 +99,7 @@ fn processes_deadlock_exactly_when_the_model_does() {
             command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
             let outcome = run(command.env("SEED", seed.to_string()));
 
-            let model = endings(program, buffered);
+            let model = endings(program, buffered && words(seed) < LARGE);
             let printed = |seen: &Vec<_>| {
                 let lines = seen.iter().enumerate().map(|(rank, it)| format!("{rank} {it:?}"));
                 lines.eq(outcome.sorted_lines())

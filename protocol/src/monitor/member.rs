@@ -76,9 +76,9 @@ impl Member {
     }
 }
 
-/// The ranks of `among` whose snapshots are out of date: by the account of another of them, or of
-/// a finished rank, they have a frame to handle or have sent one since. A rank may come twice.
-pub fn behind(members: &[Member], among: &[usize]) -> Vec<usize> {
+/// The ranks of `among` that have a frame to handle, or have sent one since their snapshots, by the
+/// account of another of them or of a finished rank. Each comes with that witness.
+pub fn behind(members: &[Member], among: &[usize]) -> Vec<[usize; 2]> {
     let mut inside = vec![false; members.len()];
     among.iter().for_each(|&rank| inside[rank] = true);
     let mut behind = Vec::new();
@@ -90,7 +90,7 @@ pub fn behind(members: &[Member], among: &[usize]) -> Vec<usize> {
                 let own = own.binary_search_by_key(&witness, |it| it.peer).map(|at| own[at]);
                 let own = own.unwrap_or_default();
                 if own.handled < seen.sent || own.sent < seen.handled {
-                    behind.push(seen.peer);
+                    behind.push([seen.peer, witness]);
                 }
             }
         }

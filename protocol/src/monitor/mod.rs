@@ -173,7 +173,7 @@ impl Monitor {
         let confirmed = |it: &Member| it.answered > it.since;
         let mut nodes: Vec<Node> = self.members.iter().map(|it| it.node(confirmed(it))).collect();
         let behind = behind(&self.members, &stranded(&nodes));
-        behind.iter().for_each(|&rank| nodes[rank] = Node::Live);
+        behind.iter().for_each(|&[rank, _]| nodes[rank] = Node::Live);
         let caught = stranded(&nodes);
         // A rank can also be released through shared memory, which no frame count shows. An answer
         // rules that out only if it is later than all that the others did.
@@ -197,7 +197,8 @@ impl Monitor {
         }
         doubtful.extend(suspects.into_iter().filter(|&rank| !confirmed(&self.members[rank])));
         // A rank reports by itself once it has handled a frame, so asking can wait for the timer.
-        doubtful.extend(behind.into_iter().filter(|_| due));
+        // The witness is asked too: it may have gone on, and its count with it.
+        doubtful.extend(behind.into_iter().flatten().filter(|_| due));
         self.ask(doubtful)
     }
 
@@ -212,7 +213,7 @@ impl Monitor {
     /// Makes the next decision, once no frame is in flight anywhere.
     fn steer(&mut self, due: bool) -> Step {
         let waiting: Vec<usize> = self.ranks(|it| !it.exited);
-        let mut doubtful = behind(&self.members, &waiting);
+        let mut doubtful = behind(&self.members, &waiting).into_flattened();
         doubtful.extend(self.ranks(|it| !it.exited && Some(it.answered) <= self.uncounted_exit));
         if !doubtful.is_empty() {
             self.unsettled = true;
@@ -242,12 +243,12 @@ impl Monitor {
         if queries.is_empty() { Step::Wait } else { Step::Send(queries) }
     }
 
-    /// Queries for those of `ranks` that do not owe an answer already.
+    /// Queries for those of `ranks` that can answer, and do not owe an answer already.
     fn queries(&mut self, mut ranks: Vec<usize>) -> Vec<(usize, ToRank)> {
         self.query += 1;
         ranks.retain(|&rank| {
             let member = &mut self.members[rank];
-            let free = !member.owes_answer();
+            let free = member.can_answer() && !member.owes_answer();
             member.asked = if free { self.query } else { member.asked };
             free
         });
@@ -256,7 +257,7 @@ impl Monitor {
 
     /// The queries to send before printing the [`table`](Self::table).
     pub fn survey(&mut self) -> Vec<(usize, ToRank)> {
-        self.queries(self.ranks(Member::can_answer))
+        self.queries((0..self.members.len()).collect())
     }
 
     /// Whether every query has been answered. A stopped rank never answers.

@@ -96,6 +96,16 @@ fn a_frame_in_flight_defers_the_verdict_until_it_is_handled() {
 }
 
 #[test]
+fn a_sender_that_has_gone_on_does_not_hide_its_receivers_deadlock() {
+    let mut states = [waits_for(1), waits_for(0), waits_for(0)];
+    states[2].traffic = vec![Traffic { peer: 0, sent: u64::MAX, handled: 0 }];
+    let mut monitor = told(&states);
+    assert_eq!(verdict(&mut monitor, &states), None);
+    states[2] = running();
+    assert_eq!(verdict(&mut monitor, &states).unwrap().ranks(), [0, 1]);
+}
+
+#[test]
 fn a_rank_is_finished_only_once_it_has_exited_and_its_frames_have_arrived() {
     let mut states = [waits_for(1), running()];
     let mut monitor = told(&states);
