@@ -80,11 +80,13 @@ fn a_rank_stopped_in_a_call_is_not_deadlocked() {
                 let other = Pid::from_raw(pid as i32);
                 sleep(A_WHILE / 4);
                 kill(other, Signal::SIGSTOP)?;
-                thread::spawn(move || {
+                let resume = thread::spawn(move || {
                     sleep(A_WHILE);
                     kill(other, Signal::SIGCONT)
                 });
                 world.send(&0_u8, 1, 0)?;
+                // The stop can take effect after the receive, and must still be undone.
+                resume.join().unwrap()?;
             } else {
                 world.recv(&mut 0_u8, 0, 0)?;
             }
