@@ -19,10 +19,8 @@ fn main() -> pcdp::Result<()> {
     let (h, w) = (rows.len(), columns.len());
     let mut halo = grid.halo::<f64>([h + 2, w + 2], 1)?;
 
-    let mut old = vec![0.0; (h + 2) * (w + 2)];
-    if rows.start == 0 {
-        old[..w + 2].fill(1.0);
-    }
+    let is_hot = |at| rows.start == 0 && at < w + 2;
+    let mut old: Vec<f64> = (0..(h + 2) * (w + 2)).map(|at| is_hot(at).into()).collect();
     let mut new = old.clone();
 
     world.barrier()?;

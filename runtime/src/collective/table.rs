@@ -3,6 +3,9 @@
 //!
 //! On a crowded host each step of an algorithm costs a turn of the scheduler, and only the total
 //! of the copies counts, so flat algorithms win there.
+//!
+//! The thresholds for two ranks and for crowded hosts were measured, on two cores. Those for more
+//! ranks with a core each come from counting steps and bytes.
 
 use super::{Blocks, Team};
 use crate::transport::shm::POST_BYTES;
