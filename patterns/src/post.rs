@@ -46,8 +46,13 @@ impl Post {
 
     #[inline]
     pub fn send_as(&self, mode: SendMode, dest: usize, tag: u32, body: &[u8]) -> Result<()> {
-        let to = Outbound { element: ElementType::OBJECT, dest: Some(dest), tag, mode };
-        self.comm.raw(self.call).send(body, to)
+        self.comm.raw(self.call).send(body, outbound(mode, dest, tag))
+    }
+
+    /// Sends one of many messages, which may share a write to a socket with the next few.
+    #[inline]
+    pub fn stream(&self, dest: usize, tag: u32, body: &[u8]) -> Result<()> {
+        self.comm.raw(self.call).send_gathered(body, outbound(SendMode::Buffered, dest, tag))
     }
 
     /// Sends one of the pattern's own values.
@@ -87,4 +92,8 @@ impl Post {
     pub fn failure(&self, item: impl Into<String>, cause: String) -> Failure {
         Failure::new(&self.comm, self.call, self.comm.rank(), item.into(), cause)
     }
+}
+
+fn outbound(mode: SendMode, dest: usize, tag: u32) -> Outbound {
+    Outbound { element: ElementType::OBJECT, dest: Some(dest), tag, mode }
 }

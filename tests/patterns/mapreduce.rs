@@ -159,11 +159,11 @@ fn the_disk_is_used_only_past_the_budget_and_nothing_is_left_on_it() {
         let job = MapReduce::new(world).memory(CRAMPED).spill_to(&missing);
         // Each gives its memory back.
         for _ in 0..20 {
-            assert_eq!(job.dataset(0..300_u64)?.count()?, 300 * world.size() as u64);
+            assert_eq!(job.dataset(0..200_u64)?.count()?, 200 * world.size() as u64);
         }
         assert_eq!(failure(world, job.dataset(0..1000_u64))?.item, missing.to_str().unwrap());
         if world.size() > 1 {
-            let gathered = job.dataset(0..300_u64)?.collect();
+            let gathered = job.dataset(0..200_u64)?.collect();
             assert_eq!(failure(world, gathered)?.item, missing.to_str().unwrap());
         }
         let spilled = job.spill_to(directory.path()).dataset(0..1000_u64)?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use pcdp::Sum;
 use pcdp_patterns::{Pipeline, Topic, Topics};
+use pcdp_test_support::Job;
 
 use crate::{at_every_size, deadlock, failure};
 
@@ -60,6 +61,23 @@ fn an_item_goes_on_without_waiting_for_the_next() {
         Pipeline::new(&world, source).for_each(|n| Ok(world.send(&n, (n < 19).then_some(0), 0)?))
     });
     job.unwrap();
+}
+
+#[test]
+fn a_burst_of_items_crosses_a_socket_while_its_source_is_away() {
+    let directory = tempfile::tempdir().unwrap();
+    let signal = directory.path().join("signal");
+    nix::unistd::mkfifo(&signal, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let outcome = Job::new(2).transport("tcp").env("SIGNAL", &signal).run(|| {
+        let (world, signal) = (pcdp::init()?, std::env::var("SIGNAL")?);
+        // The source ends only once the last item has arrived, and does not call meanwhile.
+        let end = std::iter::from_fn(|| std::fs::read(&signal).map(|_| None).unwrap());
+        Ok(Pipeline::new(&world, (0..100_u8).chain(end)).for_each(|n| match n {
+            99 => Ok(std::fs::write(&signal, "")?),
+            _ => Ok(()),
+        })?)
+    });
+    outcome.success();
 }
 
 #[test]

@@ -180,7 +180,10 @@ impl Node {
             return Ok(());
         }
         state.spare = body;
-        self.post.send(rank, tag, &state.spare)
+        match kind {
+            kind::TELL => self.post.stream(rank, tag, &state.spare),
+            _ => self.post.send(rank, tag, &state.spare),
+        }
     }
 
     /// Sends one of the pattern's own values.

@@ -116,8 +116,13 @@ impl MapReduce {
         agree(comm, outcome.map_err(failure))
     }
 
-    /// The budget's share for blocks. As much again is for a hash table, or for a round's buffers.
-    fn share(&self) -> usize {
+    /// The budget's share for the blocks that stay in memory.
+    fn stored_bytes(&self) -> usize {
+        self.memory / 4
+    }
+
+    /// Its share for a hash table. The rest is for buffers, and for what the allocator keeps.
+    fn table_bytes(&self) -> usize {
         self.memory / 2
     }
 

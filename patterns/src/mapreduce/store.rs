@@ -28,7 +28,7 @@ impl Spill {
     /// Keeps the bytes of a block.
     pub fn keep(self: &Rc<Self>, bytes: &[u8]) -> Step<Rc<Block>> {
         let held = self.job.held.get() + bytes.len();
-        let place = if held <= self.job.share() {
+        let place = if held <= self.job.stored_bytes() {
             self.job.held.set(held);
             Place::Memory(bytes.into())
         } else {

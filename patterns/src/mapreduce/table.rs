@@ -35,7 +35,7 @@ impl<K: Key, A> Table<K, A> {
         Self {
             map: HashMap::with_hasher(FixedState::with_seed(seed)),
             bytes: 0,
-            limit: job.share(),
+            limit: job.table_bytes(),
         }
     }
 

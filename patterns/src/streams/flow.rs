@@ -1,6 +1,8 @@
 //! Back-pressure between one sender and one receiver. Each item is a message, so none waits for a
 //! batch to fill. The receiver gives credit for what it has used, and the sender waits for it.
 
+use std::time::{Duration, Instant};
+
 use pcdp::Result;
 
 use crate::post::{Letter, Post};
@@ -24,6 +26,31 @@ pub mod tag {
     pub const ITEM: u32 = 4;
 }
 
+/// Says when a sender that has not had to wait should look for messages. A look can cost a system
+/// call, and ends the gathering of items into one write.
+pub struct Lookout {
+    pause: Duration,
+    last: Instant,
+}
+
+impl Lookout {
+    const PAUSE: Duration = Duration::from_micros(50);
+
+    /// In a steered job it is always time, so that a schedule does not depend on a clock.
+    pub fn new(post: &Post) -> Self {
+        let is_steered = post.comm.raw(post.call).is_steered();
+        Self { pause: if is_steered { Duration::ZERO } else { Self::PAUSE }, last: Instant::now() }
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.last.elapsed() >= self.pause
+    }
+
+    pub fn has_looked(&mut self) {
+        self.last = Instant::now();
+    }
+}
+
 /// The sender's end.
 #[derive(Clone, Default)]
 pub struct Outlet {
@@ -37,7 +64,7 @@ impl Outlet {
 
     pub fn send(&mut self, post: &Post, dest: usize, tag: u32, item: &[u8]) -> Result<()> {
         self.under_way += item.len() + ITEM_BYTES;
-        post.send(dest, tag, item)
+        post.stream(dest, tag, item)
     }
 
     pub fn take_credit(&mut self, post: &Post, credit: &Letter) -> Result<()> {

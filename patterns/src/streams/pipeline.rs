@@ -5,13 +5,10 @@ use pcdp::{Comm, Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::flow::{Inlet, Outlet, tag};
+use super::flow::{Inlet, Lookout, Outlet, tag};
 use crate::failure::{agree, attempt, guarded};
 use crate::post::Post;
 use crate::{Failure, Fallible, codec};
-
-/// A sender looks for word from its receiver after so many items, if it has not had to wait.
-const ITEMS_PER_LOOK: u64 = 16;
 
 /// Why a rank's stages end early.
 enum Halt {
@@ -194,27 +191,26 @@ impl Stage {
     /// Runs the stages before this one, and sends their items to its rank.
     fn feed<T: Serialize>(mut self, dest: usize, plan: &Plan, before: Stages<'_, T>) -> Flow {
         let (mut outlet, mut body) = (Outlet::default(), Vec::new());
+        let mut lookout = Lookout::new(&self.post);
         let outcome = before(plan, &mut |item| {
             body.clear();
             self.check(codec::append(&mut body, &item))?;
             outlet.send(&self.post, dest, tag::ITEM, &body)?;
             self.count += 1;
-            loop {
-                let word = match outlet.is_full() {
-                    true => Some(self.post.recv(dest)?),
-                    false if self.count.is_multiple_of(ITEMS_PER_LOOK) => {
-                        self.post.try_recv(dest)?
-                    }
-                    false => None,
-                };
-                match word {
-                    Some(word) if word.tag == tag::CREDIT => {
-                        outlet.take_credit(&self.post, &word)?
-                    }
-                    Some(_) => return Err(Halt::Stopped),
-                    None => return Ok(()),
+            if !outlet.is_full() && !lookout.is_due() {
+                return Ok(());
+            }
+            while let Some(word) = match outlet.is_full() {
+                true => Some(self.post.recv(dest)?),
+                false => self.post.try_recv(dest)?,
+            } {
+                match word.tag {
+                    tag::CREDIT => outlet.take_credit(&self.post, &word)?,
+                    _ => return Err(Halt::Stopped),
                 }
             }
+            lookout.has_looked();
+            Ok(())
         });
         if !matches!(outcome, Err(Halt::Runtime(_))) {
             self.post.send(dest, tag::END, &[])?;

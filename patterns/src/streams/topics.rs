@@ -10,7 +10,7 @@ use pcdp::{ANY, Comm, Error, Result, Source};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::flow::{Inlet, Outlet, tag};
+use super::flow::{Inlet, Lookout, Outlet, tag};
 use crate::failure::{agree, attempt};
 use crate::post::{Letter, Post};
 use crate::{Failure, Fallible, codec};
@@ -119,6 +119,7 @@ impl<'a> Topics<'a> {
         }
         let size = post.comm.size();
         let node = Node {
+            lookout: Lookout::new(&post),
             post,
             subscriptions: self.subscriptions,
             links: vec![Default::default(); size],
@@ -156,7 +157,9 @@ impl Publisher<'_> {
         }
         self.body.clear();
         codec::append(&mut self.body, message).map_err(|cause| refusal(&node.post, cause))?;
-        node.catch_up()?;
+        if node.lookout.is_due() {
+            node.catch_up()?;
+        }
         for &Subscriber { rank, index, .. } in subscribers {
             while node.links[rank].0.is_full() && !node.stopped {
                 node.hear(node.post.recv_for(call, Source::Any)?)?;
@@ -182,6 +185,7 @@ struct Node<'a> {
     post: Post,
     subscriptions: Vec<Subscription<'a>>,
     links: Vec<(Outlet, Inlet)>,
+    lookout: Lookout,
     /// How many `END`s and `DONE`s have come.
     last_words: usize,
     /// This rank's own.
@@ -198,6 +202,7 @@ impl Node<'_> {
             let Some(letter) = self.post.try_recv(ANY)? else { break };
             self.hear(letter)?;
         }
+        self.lookout.has_looked();
         Ok(())
     }
 

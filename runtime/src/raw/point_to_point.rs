@@ -136,6 +136,17 @@ impl Raw<'_> {
         }
     }
 
+    /// As [`send`](Self::send), for one of a stream. On a socket, a message that follows another
+    /// may wait for the next poll, or a millisecond or two, so that many share one write.
+    pub fn send_gathered(&self, data: &[u8], to: Outbound) -> Result<()> {
+        let mut state = self.group.rank.enter(&self.call)?;
+        state.transport.gather = true;
+        // SAFETY: the loan ends in `complete`.
+        let started = unsafe { self.start_send(&mut state, data, to) };
+        state.transport.gather = false;
+        started?.map_or(Ok(()), |id| self.complete_send(&mut state, id))
+    }
+
     /// Receives into the start of `buffer`.
     #[inline]
     pub fn recv(&self, buffer: &mut [u8], from: Inbound) -> Result<Status> {
