@@ -14,6 +14,7 @@ pages! {
     collectives "../docs/collectives.md"
     messages "../docs/messages.md"
     patterns "../docs/patterns.md"
+    profiling "../docs/profiling.md"
     testing "../docs/testing.md"
     tutorial "../docs/tutorial.md"
 }

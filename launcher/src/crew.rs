@@ -97,7 +97,7 @@ impl Crew {
             let Some(link) = &mut member.link else { continue };
             link.send(order);
             self.unflushed.push(index);
-            if matches!(order, Order::Start(_) | Order::Reset) {
+            if matches!(order, Order::Start(_) | Order::Reset | Order::Clock(_)) {
                 member.busy += member.seats;
                 self.busy += member.seats;
             }

@@ -19,6 +19,7 @@ pub mod hosts;
 mod link;
 mod os;
 mod plan;
+mod profile;
 mod shard;
 mod wire;
 

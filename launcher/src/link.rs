@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
@@ -108,11 +108,11 @@ impl Link {
         self.outbox.push_back(codec::packet(codec::GREETING.as_bytes()).expect("it is short"));
     }
 
-    /// Sends all that is queued and then `packet`, with a descriptor on their first byte.
-    pub fn send_with(&mut self, packet: &[u8], descriptor: BorrowedFd) -> nix::Result<()> {
+    /// Sends all that is queued and then `packet`, with descriptors on their first byte.
+    pub fn send_with(&mut self, packet: &[u8], descriptors: &[RawFd]) -> nix::Result<()> {
         let bytes: Vec<u8> =
             self.outbox.iter().flatten().skip(self.written).chain(packet).copied().collect();
-        let rights = [ControlMessage::ScmRights(&[descriptor.as_raw_fd()])];
+        let rights = [ControlMessage::ScmRights(descriptors)];
         let socket = self.reader.as_raw_fd();
         let sent =
             sendmsg::<()>(socket, &[IoSlice::new(&bytes)], &rights, MsgFlags::empty(), None)?;

@@ -132,6 +132,7 @@ impl Plan {
                 (None, false) => Feed::Relayed,
             },
             window: self.window(),
+            records: crate::profile::capacity(options, self.size()),
             grace: options.grace,
             link_timeout: options.link_timeout,
         }

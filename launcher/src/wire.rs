@@ -53,6 +53,8 @@ pub struct Assignment {
     pub input: Feed,
     /// The most bytes of one stream that may be on their way to the user.
     pub window: usize,
+    /// How many records each rank keeps, if the job is recorded.
+    pub records: Option<usize>,
     /// How long a rank has between being told to end and being killed.
     pub grace: Duration,
     pub link_timeout: Duration,
@@ -75,6 +77,15 @@ pub struct Stream {
     pub is_error: bool,
 }
 
+/// What a shard knows of the times in a rank's journal.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    /// A moment before the rank and one after it, each in ticks and in nanoseconds.
+    pub readings: [(u64, i64); 2],
+    /// The tick at which its process ended.
+    pub ended: u64,
+}
+
 /// From the head, downwards.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
@@ -82,6 +93,8 @@ pub enum Order {
     Start(Settings),
     /// Empty the shared memory for another run. Answered by [`Event::Idle`].
     Reset,
+    /// The head's clock says this. Answered by [`Event::Clock`] and [`Event::Idle`].
+    Clock(i64),
     Tell(usize, ToRank),
     /// The answer to [`Event::InputWanted`]; empty at the end of the input.
     Input(#[serde(with = "serde_bytes")] Vec<u8>),
@@ -120,6 +133,14 @@ pub enum Event {
     Exited(usize, i32),
     /// This many seats have no process and no output left, and are ready for a start.
     Idle(usize),
+    /// The next piece of a rank's journal. All come before its seat is idle.
+    Journal(usize, Timing, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// The host of `rank` was `asked` at that time of the head's, and `answered` at its own.
+    Clock {
+        rank: usize,
+        asked: i64,
+        answered: i64,
+    },
     Warning(String),
     Failed(Failure),
     /// The link works.

@@ -59,8 +59,14 @@ pub fn exports(table: &Table) -> String {
 
 fn export(function: &Function, works: bool, quick: Option<&String>) -> String {
     let name = &function.name;
-    // A variadic function's fixed arguments arrive as any other function's do.
-    let params: Vec<&Param> = function.params.iter().filter(|param| param.name != "...").collect();
+    // On Linux, variadic arguments arrive as any others do. The first may be a region's name.
+    let ty = Type { base: "char".into(), pointers: 1, constant: true, varies: false };
+    let text = Param { name: "name".into(), ty };
+    let params: Vec<&Param> = function
+        .params
+        .iter()
+        .map(|param| if param.name == "..." { &text } else { param })
+        .collect();
     let declare = |param: &&Param| {
         let stars = "*mut ".repeat(param.ty.pointers);
         format!("{}: {stars}{}", param.name, scalar(&param.ty.base))

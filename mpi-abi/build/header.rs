@@ -30,6 +30,11 @@ typedef struct {
     int MPI_internal[5];
 } MPI_Status;
 
+/* MPI_Pcontrol(PCDP_REGION_BEGIN, "name") and MPI_Pcontrol(PCDP_REGION_END) mark a region for
+   pcdprun's --stats, --trace and --report. Other MPI libraries ignore these levels. */
+#define PCDP_REGION_BEGIN 0x70630001
+#define PCDP_REGION_END 0x70630002
+
 "#;
 
 const KEEP_LINES: &str = r#"

@@ -12,7 +12,7 @@ mod monitor;
 mod rank_set;
 mod snapshot;
 
-pub use deadlock::Deadlock;
+pub use deadlock::{Deadlock, words};
 pub use explore::{Coverage, DEFAULT_BUDGET, Explorer, Schedule, ScheduleError, Steering};
 pub use message::*;
 pub use monitor::{Audit, Monitor, Step};

@@ -72,7 +72,8 @@ impl Settings {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Admission {
     /// The process is the rank. The host's memfd, which the launcher makes empty and the ranks
-    /// lay out, has come as `SCM_RIGHTS` with this packet or one before it.
+    /// lay out, has come as `SCM_RIGHTS` with this packet or one before it. So has the rank's
+    /// journal, if the job is to be recorded.
     Welcome {
         /// The job's settings.
         settings: Settings,

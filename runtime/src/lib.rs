@@ -29,6 +29,7 @@ mod memory;
 mod os;
 mod progress;
 pub mod raw;
+mod recorder;
 pub mod testing;
 mod transport;
 

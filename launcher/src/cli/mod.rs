@@ -20,6 +20,7 @@ pub use self::values::{count, seconds};
 const AFTER_HELP: &str = "\
 Several programs make one job:  pcdprun -n 1 ./manager : -n 8 ./worker
 mpirun's and mpiexec's spellings work too: -np, -hosts, -machinefile, -ppn, -wdir, -genv, ...
+SIGQUIT (Ctrl-\\) shows who is waiting for what, and the job goes on.
 
 Exit status: 0; the first failing rank's own (128 + signal if it was killed); 124 time-out;
 125 deadlock; 126 program not executable; 127 program not found; 2 usage; 1 any other fault.";
@@ -99,6 +100,20 @@ pub struct JobOptions {
     /// Runs this rank in gdb, which gets the terminal
     #[arg(long, help_heading = "Finding bugs", value_name = "RANK")]
     pub gdb: Option<usize>,
+
+    /// Prints where the time went: by rank, by line and by pair of ranks
+    #[arg(long, help_heading = "Profiling")]
+    pub stats: bool,
+    /// Writes a timeline in the Chrome trace format, which Perfetto opens
+    #[arg(long, help_heading = "Profiling", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub trace: Option<PathBuf>,
+    /// Writes a page of HTML with the timeline, the traffic, the lines and any deadlock
+    #[arg(long, help_heading = "Profiling", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub report: Option<PathBuf>,
+    /// How many of its latest calls and messages each rank keeps [default: 1048576 over all ranks]
+    #[arg(long, help_heading = "Profiling", value_name = "N")]
+    #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=1 << 28))]
+    pub trace_limit: Option<usize>,
 
     /// Gives every host this many slots
     #[arg(short = 'N', long, aliases = ["npernode", "perhost"], help_heading = "Placement", value_name = "N", value_parser = count)]

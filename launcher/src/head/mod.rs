@@ -34,10 +34,12 @@ pub fn lead(plan: &Plan) -> Result<u8, Failure> {
 
     let result = Station::open(plan, shards.as_mut()).and_then(|mut station| {
         station.settle()?;
+        station.compare_clocks()?;
         let verdict = match plan.options.explore {
             true => explore::explore(&mut station)?,
             false => explore::run_once(&mut station, replay)?,
         };
+        station.compare_clocks()?;
         station.close(verdict)
     });
     shards.into_iter().for_each(Shards::wait);

@@ -13,6 +13,7 @@ use super::station::Station;
 use super::survival::Survival;
 use crate::failure::{FAULT, Failure, TIMED_OUT};
 use crate::os;
+use crate::profile::Profiler;
 use crate::wire::{Event, Order};
 
 /// How long the others may run after a rank fails. Often all are about to print the same error,
@@ -20,7 +21,7 @@ use crate::wire::{Event, Order};
 const AFTERMATH: Duration = Duration::from_millis(50);
 /// How long a rank's complaint about a peer waits for news that the peer has died.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_millis(200);
-/// How long a time-out waits for ranks to say what they are doing.
+/// How long a time-out or the user waits for ranks to say what they are doing.
 const SURVEY: Duration = Duration::from_millis(300);
 
 struct Run<'s, 'a> {
@@ -34,6 +35,8 @@ struct Run<'s, 'a> {
     complaint: Option<(Failure, Instant)>,
     timeout_at: Option<Instant>,
     survey_ends_at: Option<Instant>,
+    /// When the user, who has asked who is waiting for what, is told at the latest.
+    answer_at: Option<Instant>,
 }
 
 /// Runs the job until nothing of it is left. Returns the program's failure, if it has one, and
@@ -52,6 +55,7 @@ pub fn run(
         buffered: steering.as_ref().map_or(plan.settings.buffered, Steering::buffered),
         ..plan.settings.clone()
     };
+    station.profiler.iter_mut().for_each(Profiler::restart);
     station.crew.send(&Order::Start(settings));
     let mut run = Run {
         station,
@@ -63,6 +67,7 @@ pub fn run(
         complaint: None,
         timeout_at: plan.timeout.map(|timeout| Instant::now() + timeout),
         survey_ends_at: None,
+        answer_at: None,
     };
     run.watch()?;
     run.station.settle()?;
@@ -77,8 +82,13 @@ impl Run<'_, '_> {
     fn watch(&mut self) -> io::Result<()> {
         while self.verdict.is_none() && self.running > 0 {
             let complaint_at = self.complaint.as_ref().map(|&(_, at)| at);
-            let deadlines =
-                [self.monitor.deadline(), complaint_at, self.timeout_at, self.survey_ends_at];
+            let deadlines = [
+                self.monitor.deadline(),
+                complaint_at,
+                self.timeout_at,
+                self.survey_ends_at,
+                self.answer_at,
+            ];
             self.station.turn(deadlines.into_iter().flatten().min())?;
             if self.station.fault.is_some() {
                 return Ok(());
@@ -90,6 +100,7 @@ impl Run<'_, '_> {
                     _ => {}
                 }
             }
+            self.answer_user();
             self.judge();
         }
         // What the ranks have left running may still be passing their output on.
@@ -169,7 +180,12 @@ impl Run<'_, '_> {
             Step::Send(messages) => self.tell(messages),
             Step::Deadlock(report) => match self.survival.rescue(&report.ranks()) {
                 news if !news.is_empty() => self.stir(news),
-                _ => self.end(Failure::new(DEADLOCK_STATUS, report), Duration::ZERO),
+                _ => {
+                    self.end(Failure::new(DEADLOCK_STATUS, &report), Duration::ZERO);
+                    if let Some(profiler) = &mut self.station.profiler {
+                        profiler.deadlock = Some(report);
+                    }
+                }
             },
             Step::Astray(error) => self.end(Failure::usage(error), Duration::ZERO),
         }
@@ -182,6 +198,22 @@ impl Run<'_, '_> {
             let limit = self.station.plan.timeout.unwrap_or_default().as_secs_f64();
             let cause = format!("timed out after {limit} s\n{}", self.monitor.table());
             self.end(Failure::new(TIMED_OUT, cause), Duration::ZERO);
+        }
+    }
+
+    /// Shows who is waiting for what, once the user has asked and the ranks have said.
+    fn answer_user(&mut self) {
+        if std::mem::take(&mut self.station.is_asked) && self.answer_at.is_none() {
+            let queries = self.monitor.survey();
+            self.tell(queries);
+            self.answer_at = Some(Instant::now() + SURVEY);
+        }
+        if self
+            .answer_at
+            .take_if(|at| *at <= Instant::now() || self.monitor.is_surveyed())
+            .is_some()
+        {
+            self.station.output.say(&format!("who is waiting for what\n{}", self.monitor.table()));
         }
     }
 

@@ -8,7 +8,9 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use mio::{Events, Interest, Poll, Token, Waker};
-use signal_hook::consts::{SIGCHLD, SIGCONT, SIGINT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{
+    SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
+};
 use signal_hook_mio::v1_0::Signals;
 
 use super::input::Input;
@@ -19,6 +21,7 @@ use crate::crew::{BEATS_PER_TIMEOUT, Crew};
 use crate::failure::{Failure, signal_name, signal_status};
 use crate::os;
 use crate::plan::Plan;
+use crate::profile::Profiler;
 use crate::shard::Shards;
 use crate::wire::{Event, Order};
 
@@ -29,6 +32,8 @@ const NOTES: Token = Token(usize::MAX - 1);
 const LAST_WORDS: Duration = Duration::from_millis(300);
 /// How long ssh and srun have to exit by themselves.
 const HANG_UP: Duration = Duration::from_secs(2);
+/// The quickest of so many round trips tells a host's time.
+const LOOKS_AT_CLOCKS: usize = 8;
 
 pub struct Station<'a> {
     pub plan: &'a Plan,
@@ -39,6 +44,10 @@ pub struct Station<'a> {
     pub news: VecDeque<Event>,
     /// The first thing that went wrong outside the program.
     pub fault: Option<Failure>,
+    /// `None` unless the job is recorded.
+    pub profiler: Option<Profiler>,
+    /// Whether the user wants to know who is waiting for what.
+    pub is_asked: bool,
     poll: Poll,
     woken: Events,
     signals: Signals,
@@ -51,9 +60,10 @@ pub struct Station<'a> {
 
 impl<'a> Station<'a> {
     pub fn open(plan: &'a Plan, shards: Option<&mut Shards>) -> Result<Self, Failure> {
+        let profiler = Profiler::new(plan)?;
         let poll = Poll::new()?;
         let registry = poll.registry();
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2])?;
+        let mut signals = Signals::new([SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2])?;
         registry.register(&mut signals, SIGNALS, Interest::READABLE)?;
         let (sender, notes) = channel();
         let postbox = Postbox { notes: sender, waker: Arc::new(Waker::new(registry, NOTES)?) };
@@ -74,6 +84,8 @@ impl<'a> Station<'a> {
             output,
             news: VecDeque::new(),
             fault: None,
+            profiler,
+            is_asked: false,
             poll,
             woken: Events::with_capacity(256),
             signals,
@@ -143,6 +155,17 @@ impl<'a> Station<'a> {
         Ok(())
     }
 
+    /// Looks at the clocks of the hosts, which must be idle, if a timeline has to join them.
+    pub fn compare_clocks(&mut self) -> io::Result<()> {
+        if self.profiler.as_mut().is_some_and(Profiler::compare_clocks) {
+            for _ in 0..LOOKS_AT_CLOCKS {
+                self.crew.send(&Order::Clock(pcdp_journal::monotonic_nanoseconds()));
+                self.settle()?;
+            }
+        }
+        Ok(())
+    }
+
     /// Reports how the job ended, and waits for the last output. Returns the exit status, and the
     /// signal if one interrupted the head.
     pub fn close(mut self, verdict: Option<Failure>) -> Result<(u8, Option<i32>), Failure> {
@@ -151,6 +174,13 @@ impl<'a> Station<'a> {
         self.output.finish();
         let mut failure = verdict.or(self.fault.take());
         failure.iter().for_each(|failure| self.output.say(&failure.cause));
+        if let Some(profiler) = self.profiler.take() {
+            let (stats, faults) = profiler.conclude(self.plan, failure.as_ref());
+            self.output.say(&stats);
+            faults.iter().for_each(|fault| self.output.say(&fault.cause));
+            failure = failure.or(faults.into_iter().next());
+            self.allow_last_words();
+        }
         while self.output.is_busy() && !self.is_out_of_time() {
             self.turn(None)?;
             if let (None, Some(late)) = (&failure, self.fault.take()) {
@@ -175,6 +205,13 @@ impl<'a> Station<'a> {
         self.interrupted.is_some_and(|(_, at)| at <= Instant::now())
     }
 
+    /// Keeps the time that a profile takes from counting against an interrupted head.
+    fn allow_last_words(&mut self) {
+        if let Some((_, at)) = &mut self.interrupted {
+            *at = (*at).max(Instant::now() + LAST_WORDS);
+        }
+    }
+
     fn fail(&mut self, fault: Failure) {
         self.fault.get_or_insert(fault);
         self.stop(Duration::ZERO);
@@ -186,6 +223,14 @@ impl<'a> Station<'a> {
             Event::InputWanted => self.input.want().iter().for_each(|order| self.crew.send(order)),
             Event::Warning(text) => self.output.say(&text),
             Event::Failed(fault) => self.fail(fault),
+            Event::Journal(rank, timing, piece) => {
+                self.profiler.iter_mut().for_each(|it| it.take(rank, timing, &piece));
+                self.allow_last_words();
+            }
+            Event::Clock { rank, asked, answered } => {
+                let host = self.plan.settings.hosts[rank] as usize;
+                self.profiler.iter_mut().for_each(|it| it.take_clock(host, asked, answered));
+            }
             Event::Idle(_) | Event::Beat => {}
             Event::Said(..) | Event::Exited(..) => self.news.push_back(event),
         }
@@ -230,6 +275,7 @@ impl<'a> Station<'a> {
                 };
                 self.interrupted = Some((signal, Instant::now() + patience));
             }
+            SIGQUIT => self.is_asked = true,
             SIGTSTP => {
                 self.crew.send(&Order::Signal(SIGTSTP));
                 self.crew.flush(self.poll.registry());

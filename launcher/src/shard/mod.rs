@@ -1,6 +1,7 @@
 //! Shards: the processes that are the ranks' parents. This file forks a host's shards and waits
 //! for them; the rest runs inside one.
 
+mod journals;
 mod pinning;
 mod pipes;
 mod run;
@@ -74,7 +75,8 @@ impl<'a> Shards<'a> {
             foreground: getpgrp(),
         };
         let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        let room = (limit as usize).saturating_sub(SPARE_DESCRIPTORS) / DESCRIPTORS_PER_RANK;
+        let per_rank = DESCRIPTORS_PER_RANK + usize::from(assignment.records.is_some());
+        let room = (limit as usize).saturating_sub(SPARE_DESCRIPTORS) / per_rank;
         let total = assignment.seats.len();
         let each = total.div_ceil(total.div_ceil(room.clamp(1, MOST_RANKS_PER_SHARD)));
         for first in (0..total).step_by(each) {

@@ -13,6 +13,7 @@ use pcdp_protocol::{Admission, Settings};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
+use super::journals::Journals;
 use super::run::{INLET, Run};
 use super::spawn::Spawner;
 use super::switchboard::{FIRST_TOKEN, Switchboard};
@@ -106,6 +107,12 @@ impl<'a> Shard<'a> {
                 self.host.memory.set_len(0)?;
                 self.head.send(&Event::Idle(self.seats.len()));
             }
+            (Order::Clock(asked), _) => {
+                let rank = self.host.assignment.seats[self.seats.start].rank;
+                let answered = pcdp_journal::monotonic_nanoseconds();
+                self.head.send(&Event::Clock { rank, asked, answered });
+                self.head.send(&Event::Idle(self.seats.len()));
+            }
             (Order::Beat, _) | (_, None) => {}
             (Order::Tell(rank, message), Some(run)) => {
                 run.switchboard.tell(rank, &message, registry)
@@ -132,7 +139,8 @@ impl<'a> Shard<'a> {
         let seats = &host.assignment.seats;
         let welcome = Admission::Welcome { settings, cores: host.cores };
         let ranks = seats[self.seats.clone()].iter().map(|seat| seat.rank);
-        let switchboard = Switchboard::open(host, ranks, &welcome, registry)?;
+        let mut switchboard = Switchboard::open(host, ranks, &welcome, registry)?;
+        switchboard.journals = host.assignment.records.map(|records| Journals::new(size, records));
         let name = switchboard.name().to_owned();
         let run = self.run.insert(Run::new(switchboard));
         let mut spawner = Spawner::new(host, size, &name);
@@ -181,8 +189,9 @@ impl<'a> Shard<'a> {
     }
 
     fn finish(&mut self) {
-        for mut outlet in self.run.take().into_iter().flat_map(|run| run.outlets) {
-            outlet.drain(&mut self.head);
+        if let Some(run) = self.run.take() {
+            run.outlets.into_iter().for_each(|mut outlet| outlet.drain(&mut self.head));
+            run.switchboard.journals.into_iter().for_each(|journals| journals.send(&mut self.head));
         }
         self.head.send(&Event::Idle(self.seats.len()));
     }

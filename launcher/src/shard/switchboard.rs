@@ -4,7 +4,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
+use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::time::{Duration, Instant};
@@ -18,6 +18,7 @@ use pcdp_protocol::codec::GREETING;
 use pcdp_protocol::{Admission, FromRank, ToRank};
 use slab::Slab;
 
+use super::journals::Journals;
 use crate::failure::Failure;
 use crate::link::{Link, packet_of};
 use crate::os;
@@ -66,6 +67,8 @@ pub struct Switchboard<'a> {
     /// Ranks whose welcome waits, because the user has too many descriptors in flight.
     unwelcomed: Vec<usize>,
     pub retry_at: Option<Instant>,
+    /// `None` unless the job is recorded.
+    pub journals: Option<Journals>,
 }
 
 impl<'a> Switchboard<'a> {
@@ -89,6 +92,7 @@ impl<'a> Switchboard<'a> {
             strangers: VecDeque::new(),
             unwelcomed: Vec::new(),
             retry_at: None,
+            journals: None,
         })
     }
 
@@ -124,6 +128,7 @@ impl<'a> Switchboard<'a> {
             self.hang_up(caller);
         }
         self.places.insert(rank, Place::Ended);
+        self.journals.iter_mut().for_each(|journals| journals.end(rank));
     }
 
     /// Sends the welcomes that wait. The head hears of a rank only after its welcome, so that
@@ -132,7 +137,10 @@ impl<'a> Switchboard<'a> {
         while let Some(&rank) = self.unwelcomed.last() {
             if let Some(caller) = self.caller_of(rank) {
                 let link = &mut self.callers[caller].link;
-                if link.send_with(&self.welcome, self.memory.as_fd()) == Err(Errno::ETOOMANYREFS) {
+                let journal = self.journals.as_ref().and_then(|journals| journals.of(rank));
+                let files: Vec<_> =
+                    [self.memory].into_iter().chain(journal).map(File::as_raw_fd).collect();
+                if link.send_with(&self.welcome, &files) == Err(Errno::ETOOMANYREFS) {
                     self.retry_at = Some(Instant::now() + Duration::from_millis(1));
                     return;
                 }
@@ -230,6 +238,9 @@ impl<'a> Switchboard<'a> {
                 return refuse("has run a program already, and can run only one");
             }
             Some(Place::Ended) => return refuse("has exited, and left this process behind"),
+        }
+        if let Some(Err(error)) = self.journals.as_mut().map(|journals| journals.open(rank)) {
+            return Err(Admission::Refused(format!("rank {rank} cannot be recorded: {error}")));
         }
         caller.stage = Stage::Joined(rank);
         self.places.insert(rank, Place::Taken { pid: caller.pid, caller: Some(index) });

@@ -120,8 +120,17 @@ pub fn wtick() -> f64 {
     seconds(clock_getres(ClockId::CLOCK_MONOTONIC))
 }
 
-/// The level is for a profiling layer, if there is one.
-pub fn pcontrol(_: Call, _level: i32) -> Result<()> {
+/// `name` is there only at the level that begins a region. Other levels are for other tools.
+pub fn pcontrol(call: Call, level: i32, name: In<u8>) -> Result<()> {
+    const PCDP_REGION_BEGIN: i32 = 0x7063_0001;
+    const PCDP_REGION_END: i32 = 0x7063_0002;
+    match (Comm::world(), level) {
+        (Some(world), PCDP_REGION_BEGIN) => {
+            world.raw(call).begin_region(&String::from_utf8_lossy(&name.text()?));
+        }
+        (Some(world), PCDP_REGION_END) => world.raw(call).end_region(),
+        _ => {}
+    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@ mod advice;
 pub(crate) mod collectives;
 pub(crate) mod graph;
 pub(crate) mod table;
-pub(crate) mod words;
+pub mod words;
 
 use std::fmt;
 

@@ -12,6 +12,7 @@ mod matched;
 mod objects;
 mod operators;
 mod point_to_point;
+mod region;
 mod request;
 mod scope;
 mod shared;
@@ -28,6 +29,7 @@ pub use matched::Message;
 #[cfg(test)]
 pub(crate) use operators::Closure;
 pub use operators::*;
+pub use region::Region;
 pub use request::Request;
 pub use scope::{Lent, Scope, ScopedRequest};
 pub use shared::{SharedComm, SharedRequest};

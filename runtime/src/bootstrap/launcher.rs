@@ -47,7 +47,8 @@ impl Overseer for Launcher {
 struct Inbox {
     stream: Arc<UnixStream>,
     packets: Packets,
-    memory: Option<OwnedFd>,
+    /// The host's memory, and then the rank's journal if it has one.
+    files: Vec<OwnedFd>,
 }
 
 impl Inbox {
@@ -57,12 +58,12 @@ impl Inbox {
                 return Ok(body.to_vec());
             }
             let mut bytes = [0; 4096];
-            let (length, file) = passing::receive(&self.stream, &mut bytes)?;
+            let (length, files) = passing::receive(&self.stream, &mut bytes)?;
             if length == 0 {
                 return Err(io::Error::other("pcdprun has closed the connection"));
             }
             self.packets.extend(&bytes[..length]);
-            self.memory = file.or(self.memory.take());
+            self.files.extend(files);
         }
     }
 
@@ -91,7 +92,7 @@ pub fn join(name: &str, fences: Fences, threading: Threading) -> io::Result<Opti
         stream.map_err(|error| io::Error::other(format!("cannot reach pcdprun: {error}")))?;
     let launcher = Launcher { stream: Arc::new(stream), writing: Mutex::default() };
     let mut inbox =
-        Inbox { stream: launcher.stream.clone(), packets: Packets::default(), memory: None };
+        Inbox { stream: launcher.stream.clone(), packets: Packets::default(), files: Vec::new() };
 
     launcher.send(GREETING.as_bytes())?;
     launcher.tell(FromRank::Join(me as usize));
@@ -106,11 +107,13 @@ pub fn join(name: &str, fences: Fences, threading: Threading) -> io::Result<Opti
         Admission::Child => return Ok(None),
         Admission::Refused(reason) => return Err(io::Error::other(reason)),
     };
-    let memory = inbox.memory.take();
+    let mut files = std::mem::take(&mut inbox.files).into_iter();
+    let (memory, journal) = (files.next(), files.next());
     let memory = Some(memory.ok_or_else(|| io::Error::other("no descriptor is free"))?);
     let overseer = Arc::new(launcher);
     let start = Start { me: Peer(me), settings, memory, cores, overseer, fences, threading };
     let rank = Rank::start(start)?;
+    journal.map_or(Ok(()), |journal| rank.start_recording(journal))?;
     let weak = Arc::downgrade(&rank);
     std::thread::Builder::new().name("pcdp-link".into()).spawn(move || inbox.listen(&weak))?;
     Ok(Some(rank))

@@ -103,8 +103,10 @@ pub(super) fn meet_at(
     let core = if minds_core { current_core() } else { 0 };
     let mut state = team.rank.step();
     let terms = state.engine.terms_of(&team.round) ^ sizes;
+    let arrived = state.arrival_time();
     // SAFETY: the rank's lock keeps posts apart.
-    let Some(meeting) = (unsafe { seat.post(terms, bytes, core, |post| write(post, output)) })
+    let Some(meeting) =
+        (unsafe { seat.post(terms, bytes, core, arrived, |post| write(post, output)) })
     else {
         return Ok(false);
     };
@@ -129,6 +131,10 @@ pub(super) fn meet_at(
         peers: (0..team.size).filter_map(|rank| team.members.peer(rank)).collect(),
     })?;
 
+    if state.is_recording() {
+        let last = meeting.last_after(arrived).and_then(|rank| team.members.peer(rank));
+        state.record_meeting(team.call, last);
+    }
     if meeting.must_wake() {
         let peers = (0..team.size).filter_map(|rank| team.members.peer(rank));
         peers.for_each(|peer| state.transport.shm.rouse(peer));

@@ -86,7 +86,9 @@ impl Team<'_> {
         let Round { label, context, sequence: tag, stamp } = self.round;
         let address = Address { label, context, to: self.peer(to), tag, stamp };
         let state = &mut *self.rank.step();
-        state.engine.send(&mut state.transport, address, mode, data)
+        let id = state.engine.send(&mut state.transport, address, mode, data);
+        state.note_send(address.to);
+        id
     }
 
     #[inline(always)]
@@ -236,6 +238,7 @@ impl Team<'_> {
                 return Poll::Pending;
             }
         }
+        state.note_operation(id);
         Poll::Ready(state.engine.operations.take(id).map(drop))
     }
 }

@@ -58,7 +58,10 @@ impl Engine {
                 let id = OpId(self.posted.remove(position));
                 self.land_block(id, from, &header, block);
             }
-            None => self.unexpected.keep_block(from, header, block),
+            None => {
+                let number = self.links.to(from).messages_arrived as u32;
+                self.unexpected.keep_block(from, header, number, block);
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use super::key::Key;
 use super::label::LabelId;
 use super::receive::Incoming;
 use super::send::Outgoing;
-use super::wire::Stamp;
+use super::wire::{Stamp, is_collective};
 use crate::error::Error;
 use crate::frame::Peer;
 use crate::heap::Block;
@@ -72,9 +72,23 @@ pub struct Operation {
     pub shown: bool,
     /// Where a wait for any of several last saw it in its list.
     pub watched_at: Option<u32>,
+    /// For a receive, which of its sender's messages to this rank it has matched, wrapping.
+    pub number: u32,
+    /// Which of the rank's operations to become done it was, from 1. A recorder sets it to 0.
+    pub order: u64,
 }
 
 impl Operation {
+    /// Whether it is a receive that has matched a message.
+    pub fn has_message(&self) -> bool {
+        matches!(self.work, Work::Receive(Incoming { filled: Some(_), .. }))
+    }
+
+    /// Whether it is a send or a receive within a collective.
+    pub fn is_step(&self) -> bool {
+        is_collective(self.key.context) && !matches!(self.work, Work::Task)
+    }
+
     #[inline(never)]
     fn release_memory(&mut self) {
         (self.storage, self.block, self.failure) = Default::default();
@@ -148,6 +162,7 @@ impl Operations {
         let operation = &mut self.table[id.0 as usize];
         operation.done = true;
         self.completions += 1;
+        operation.order = self.completions;
         if let Some(position) = operation.watched_at.take() {
             self.noticed.push_back(position);
         }

@@ -110,12 +110,15 @@ impl Engine {
     /// Gives an unexpected message to a receive.
     #[inline(never)]
     pub(super) fn claim(&mut self, id: OpId, arrival: ArrivalId) {
-        let Arrival { from, header, payload, whole, asked, block, .. } =
+        let Arrival { from, header, payload, whole, asked, block, number, .. } =
             self.unexpected.remove(arrival);
         if header.kind() == Some(Kind::Handed) {
-            return self.land_block(id, from, &header, block);
+            self.land_block(id, from, &header, block);
+            self.operations[id].number = number;
+            return;
         }
         self.pair(id, from, &header, asked);
+        self.operations[id].number = number;
         if !payload.is_empty() || whole {
             self.fill(id, &payload);
         }
@@ -139,6 +142,7 @@ impl Engine {
         let Work::Receive(incoming) = &mut operation.work else { unreachable!("it was posted") };
         let bytes = header.bytes as usize;
         operation.envelope = Envelope { peer: from, tag: header.tag, bytes };
+        operation.number = link.messages_arrived as u32;
         (incoming.filled, incoming.sender) = (Some(0), header.label());
 
         let own = &self.labels[operation.label].label;
@@ -216,8 +220,7 @@ impl Engine {
 
     /// Whether this is a receive that has matched and is not done.
     pub fn is_filling(&self, id: OpId) -> bool {
-        let operation = &self.operations[id];
-        matches!(operation.work, Work::Receive(Incoming { filled: Some(_), .. })) && !operation.done
+        self.operations[id].has_message() && !self.operations[id].done
     }
 
     /// Makes sure that a receive writes no more to the program's memory.

@@ -8,6 +8,7 @@ use super::link::{LATEST, Queued};
 use super::operation::{Envelope, OpId, Work};
 use super::wire::{Kind, Stamp};
 use super::{EAGER_BYTES, Engine, FAR_EAGER_BYTES};
+use crate::call::Call;
 use crate::frame::{Header, Peer, Sink};
 use crate::memory::{Readable, Storage};
 
@@ -99,6 +100,15 @@ impl Engine {
         let outgoing =
             Outgoing { header: header.copied(), loan: Some(payload), sent, awaits, queued };
         Some(self.keep_sending(sink, to, mode, outgoing))
+    }
+
+    /// The call, envelope and number of the latest message to `to`.
+    #[inline]
+    pub fn latest_send(&self, to: Peer) -> Option<(&Call, Envelope, u32)> {
+        let link = self.links.get(to).filter(|link| !link.gone && !link.dead)?;
+        let header = &link.latest[link.messages_sent.checked_sub(1)? as usize % LATEST];
+        let envelope = Envelope { peer: to, tag: header.tag, bytes: header.bytes as usize };
+        Some((&self.labels[header.label()].call, envelope, link.messages_sent as u32))
     }
 
     /// Queues the labels that `to` lacks, and sends what is queued for it.

@@ -28,6 +28,8 @@ pub struct Arrival {
     pub(super) payload: Vec<u8>,
     /// Its payload instead, if it was handed over.
     pub(super) block: Option<Block>,
+    /// Which of its sender's messages to this rank it is.
+    pub(super) number: u32,
     /// Whether its last frame has come.
     pub(super) whole: bool,
     /// Whether its held payload is on its way.
@@ -112,9 +114,9 @@ impl Unexpected {
     }
 
     #[inline(always)]
-    fn insert(&mut self, from: Peer, header: Header) -> ArrivalId {
+    fn insert(&mut self, from: Peer, header: Header, number: u32) -> ArrivalId {
         self.serial += 1;
-        let arrival = Arrival { from, header, serial: self.serial, ..Arrival::default() };
+        let arrival = Arrival { from, header, number, serial: self.serial, ..Arrival::default() };
         let key = arrival.key();
         let id = self.arrivals.insert(arrival) as u32;
         self.queue.push(key, id);
@@ -122,8 +124,14 @@ impl Unexpected {
     }
 
     /// Keeps a block that was handed over. The heap's limit bounds these, so they are not counted.
-    pub(super) fn keep_block(&mut self, from: Peer, header: Header, block: Option<Block>) {
-        let id = self.insert(from, header);
+    pub(super) fn keep_block(
+        &mut self,
+        from: Peer,
+        header: Header,
+        number: u32,
+        block: Option<Block>,
+    ) {
+        let id = self.insert(from, header, number);
         let arrival = &mut self.arrivals[id.0 as usize];
         (arrival.block, arrival.whole) = (block, true);
     }
@@ -184,8 +192,9 @@ impl Engine {
 
     #[inline(always)]
     fn enqueue(&mut self, from: Peer, header: &Header, first: &[u8]) {
+        let number = self.links.to(from).messages_arrived as u32;
         let unexpected = &mut self.unexpected;
-        let id = unexpected.insert(from, header.copied());
+        let id = unexpected.insert(from, header.copied(), number);
         if header.is_eager() {
             unexpected.bytes = unexpected.bytes.saturating_add(header.cost());
             if unexpected.append(id, first) {

@@ -52,6 +52,13 @@ impl Mapping {
         Ok(mapping)
     }
 
+    /// The bytes of a file that no other process touches for as long as this one lives.
+    pub fn leak(self) -> &'static mut [u8] {
+        let this = std::mem::ManuallyDrop::new(self);
+        // SAFETY: the mapping is never undone, and nothing else points into it.
+        unsafe { std::slice::from_raw_parts_mut(this.start.as_ptr(), this.bytes) }
+    }
+
     /// The address of `bytes` bytes at `offset`, valid while the mapping lives.
     pub fn at(&self, offset: usize, bytes: usize) -> NonNull<u8> {
         assert!(offset <= self.bytes && bytes <= self.bytes - offset);

@@ -15,9 +15,9 @@ pub fn is_this_user(stream: &impl AsFd) -> bool {
     getsockopt(stream, PeerCredentials).is_ok_and(|other| other.uid() == geteuid().as_raw())
 }
 
-/// Reads some bytes, and the file that came with them, if one did.
-pub fn receive(stream: &UnixStream, bytes: &mut [u8]) -> io::Result<(usize, Option<OwnedFd>)> {
-    let (mut parts, mut space) = ([IoSliceMut::new(bytes)], nix::cmsg_space!(RawFd));
+/// Reads some bytes, and the files that came with them: two at most.
+pub fn receive(stream: &UnixStream, bytes: &mut [u8]) -> io::Result<(usize, Vec<OwnedFd>)> {
+    let (mut parts, mut space) = ([IoSliceMut::new(bytes)], nix::cmsg_space!([RawFd; 2]));
     loop {
         let flags = MsgFlags::MSG_CMSG_CLOEXEC;
         let message = match recvmsg::<()>(stream.as_raw_fd(), &mut parts, Some(&mut space), flags) {
@@ -29,7 +29,7 @@ pub fn receive(stream: &UnixStream, bytes: &mut [u8]) -> io::Result<(usize, Opti
             _ => Vec::new(),
         });
         // SAFETY: the kernel has just opened each descriptor, and nothing else knows of it.
-        let file = files.map(|file| unsafe { OwnedFd::from_raw_fd(file) }).last();
-        return Ok((message.bytes, file));
+        let files = files.map(|file| unsafe { OwnedFd::from_raw_fd(file) }).collect();
+        return Ok((message.bytes, files));
     }
 }

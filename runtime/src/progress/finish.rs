@@ -36,6 +36,7 @@ impl Rank {
             entered.deliver_everything();
         }
         entered.transport.shm.close();
+        entered.recorder.iter_mut().for_each(|recorder| recorder.finish());
         let mut last = self.describe(&mut entered);
         (last.stuck, last.calls) = (false, Vec::new());
         let engine = &mut entered.engine;

@@ -9,6 +9,7 @@ mod manners;
 #[cfg(all(test, loom))]
 mod models;
 mod overseer;
+mod recording;
 mod snapshot;
 mod steering;
 mod survival;
@@ -20,6 +21,7 @@ mod wait;
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 pub use overseer::Overseer;
@@ -42,6 +44,7 @@ use crate::frame::Peer;
 use crate::heap::Heap;
 use crate::os::fence::Fences;
 use crate::os::mapping::{host_memory, new_memory};
+use crate::recorder::Recorder;
 use crate::transport::Transport;
 use crate::transport::shm::{Door, News, Shared, Shm};
 use crate::transport::socket::{Contacts, Sockets};
@@ -98,6 +101,8 @@ pub struct Rank {
     door: Shared<Door>,
     contacts: Option<Contacts>,
     helper: Helper,
+    /// Whether its state has a recorder.
+    recording: AtomicBool,
     this: Weak<Self>,
     /// The id of its process.
     process: u32,
@@ -140,6 +145,7 @@ pub struct State {
     /// The kernel's numbers for the library's own threads.
     own_threads: Vec<i32>,
     manners: Manners,
+    recorder: Option<Box<Recorder>>,
 }
 
 impl State {
@@ -224,6 +230,7 @@ impl Rank {
             shared: false,
             watched: false,
             own_threads: Vec::new(),
+            recorder: None,
             manners: Manners::new(place, ranks_on_host, cores, needs_sockets),
         };
         Ok(Arc::new_cyclic(|this| Self {
@@ -231,6 +238,7 @@ impl Rank {
             helper: Helper::default(),
             this: this.clone(),
             process: std::process::id(),
+            recording: false.into(),
             on_host: ranks_on_host,
             heap,
             me,
@@ -247,7 +255,7 @@ impl Rank {
     /// Takes the lock for one of the program's calls, if the call is allowed.
     #[inline(always)]
     pub fn enter(&self, call: &Call) -> Result<Entered<'_>> {
-        let entered = self.resume();
+        let mut entered = self.resume();
         entered.admit(call)?;
         Ok(entered)
     }
@@ -321,15 +329,6 @@ pub struct Entered<'a> {
 }
 
 impl Entered<'_> {
-    /// Fails if the program may not make a call now.
-    #[inline(always)]
-    pub fn admit(&self, call: &Call) -> Result<()> {
-        if self.occupant.is_some() || self.ended.is_some() {
-            return Err(self.rank.refusal(self, call));
-        }
-        Ok(())
-    }
-
     /// Whether this is the lock of `rank`.
     pub fn is_of(&self, rank: &Rank) -> bool {
         std::ptr::eq(self.rank, rank)
@@ -356,7 +355,8 @@ impl Drop for Entered<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         let state = &mut *self.state;
-        if state.sleepers > 0 || self.returns && !state.watched && state.has_standing_work() {
+        let has_audience = (state.sleepers > 0) | (self.returns & state.is_recording());
+        if has_audience || self.returns && !state.watched && state.has_standing_work() {
             self.rank.pass_on(state, self.returns);
         }
     }
@@ -371,6 +371,9 @@ impl Rank {
         }
         if returns && !state.watched && state.has_standing_work() {
             self.call_helper(state);
+        }
+        if returns {
+            state.record_return();
         }
     }
 }

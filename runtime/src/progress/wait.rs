@@ -164,6 +164,7 @@ impl Entered<'_> {
             if (idler.is_sleepy() || stalled) && registered.is_none() {
                 let waiter =
                     Waiter { call: *call, goal: goal(), thread: thread_id(), deserted: false };
+                self.note_goal(&waiter.goal);
                 registered = Some(self.waiters.insert(waiter));
                 idler.begin_epoch(self);
                 self.stay += 1;

@@ -94,19 +94,38 @@ impl<F: Future> Future for AnyThread<F> {
     }
 }
 
+/// The team of one of the program's calls, which is over when this is dropped.
+pub(crate) struct Admitted<'a>(pub(super) Team<'a>);
+
+impl<'a> std::ops::Deref for Admitted<'a> {
+    type Target = Team<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Team<'a> {
+        &self.0
+    }
+}
+
+impl Drop for Admitted<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.rank.end_collective();
+    }
+}
+
 impl Raw<'_> {
     /// Starts a blocking collective, for [`Team::run`].
     #[inline(always)]
-    pub(crate) fn team(&self, terms: Terms) -> Result<Team<'_>> {
+    pub(crate) fn team(&self, terms: Terms) -> Result<Admitted<'_>> {
         let group = &**self.group;
         if let Some(root) = terms.root {
             group.peer(&self.call, "root", root)?;
         }
         let mut state = group.rank.resume();
-        state.admit(&self.call)?;
         if state.engine.casualties.any() {
             state.engine.require_members(&self.call, group.context)?;
         }
+        state.admit_collective(&self.call)?;
         let round = Round {
             label: state.engine.labels.id(&self.call, terms.element, &terms.purpose),
             context: collective_context(group.context),
@@ -116,7 +135,7 @@ impl Raw<'_> {
         state.engine.records.note(round);
         let (rank, members, call) = (&*group.rank, &*group.members, &self.call);
         let (me, size, placement) = (group.me, group.size, &*group.placement);
-        Ok(Team { rank, members, me, size, placement, call, round, task: None })
+        Ok(Admitted(Team { rank, members, me, size, placement, call, round, task: None }))
     }
 
     /// Starts a non-blocking collective. Its request gives back the storage that it ends with.
@@ -128,7 +147,8 @@ impl Raw<'_> {
     where
         F: Future<Output = Result<Storage>> + Send + 'static,
     {
-        let (group, call, round) = (self.group, self.call, self.team(terms)?.round);
+        let team = self.team(terms)?;
+        let (group, call, round) = (self.group, self.call, team.round);
         let task = group.rank.step().engine.start_task(&round);
         let (rank, members) = (group.rank.clone(), group.members.clone());
         let (me, placement) = (group.me, group.placement.clone());

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
 use rustc_hash::FxHashSet;
 
-use super::collectives::Terms;
+use super::collectives::{Admitted, Terms};
 use super::{Blocks, Collective, ElementType, Operand, Raw, Request, Storage};
 use crate::collective::{self, Placement, Team};
 use crate::engine::{Name, Purpose, Round, Stamp, collective_context, digest};
@@ -134,16 +134,29 @@ impl Raw<'_> {
         let members = Members::new(self.peers(ranks)?);
         let Some(me) = members.rank(rank.me) else { return Ok(None) };
         let purpose = Purpose { operation: "subset", operator: "" };
+        let mut state = rank.resume();
+        state.admit_collective(call)?;
         let round = Round {
-            label: rank.enter(call)?.engine.labels.id(call, ElementType::NOTHING, &purpose),
+            label: state.engine.labels.id(call, ElementType::NOTHING, &purpose),
             context: collective_context(self.group.context | ASIDE),
             sequence: tag,
             stamp: Stamp::default(),
         };
+        drop(state);
         let (size, placement) = (ranks.len(), &Placement::default());
-        let team = Team { rank, members: &members, me, size, placement, call, round, task: None };
+        let team = Admitted(Team {
+            rank,
+            members: &members,
+            me,
+            size,
+            placement,
+            call,
+            round,
+            task: None,
+        });
         let mut offer = [self.group.fresh_context(), digest(ranks)];
         team.phase(Collective::Bcast { data: bytes_of_mut(&mut offer), root: 0 })?;
+        drop(team);
         match offer {
             [context, list] if list == digest(ranks) => {
                 Ok(Some(self.derive(context, members.into())))

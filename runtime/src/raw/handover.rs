@@ -65,6 +65,7 @@ impl Raw<'_> {
         };
         let state = &mut *state;
         state.engine.hand_over(&mut state.transport, address, block, bytes);
+        state.note_send(address.to);
         Ok(())
     }
 

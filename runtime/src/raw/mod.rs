@@ -91,6 +91,16 @@ impl Raw<'_> {
         self.group.rank.share(&self.call)
     }
 
+    /// As [`Comm::region`], which lasts until [`end_region`](Self::end_region).
+    pub fn begin_region(&self, name: &str) {
+        self.group.rank.begin_region(&self.call, name);
+    }
+
+    /// Ends the calling thread's innermost region, if it is in one.
+    pub fn end_region(&self) {
+        self.group.rank.end_region(None);
+    }
+
     /// Whether the job runs under `--strict`.
     pub fn is_strict(&self) -> bool {
         self.group.rank.settings.strict

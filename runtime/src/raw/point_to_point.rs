@@ -59,9 +59,10 @@ impl Raw<'_> {
     ) -> Result<Option<OpId>> {
         let Some(address) = self.address(state, to)? else { return Ok(None) };
         // SAFETY: the caller's promise.
-        Ok(state
-            .engine
-            .send(&mut state.transport, address, to.mode, unsafe { Readable::new(data) }))
+        let data = unsafe { Readable::new(data) };
+        let id = state.engine.send(&mut state.transport, address, to.mode, data);
+        state.note_send(address.to);
+        Ok(id)
     }
 
     /// `None` if the destination is nobody.
@@ -109,6 +110,7 @@ impl Raw<'_> {
             state.engine.recall(id);
             return Err(error);
         }
+        state.note_operation(id);
         let envelope = state.engine.operations.take(id).map_err(|error| *error)?;
         Ok(Status::new(self.group, envelope))
     }
@@ -326,6 +328,9 @@ impl Raw<'_> {
             return Err(state.engine.bereavement(&self.call, &key, dead));
         }
         state.missed_poll = found.is_none().then_some((self.call, Some(key)));
+        state.note_awaited(|state| {
+            found.map_or(key.peer(), |arrival| Some(state.engine.envelope_of(arrival).0.peer))
+        });
         Ok(found.map(|arrival| {
             let (envelope, size) = state.engine.envelope_of(arrival);
             (Some(arrival), Status::new(self.group, envelope), size)

@@ -50,6 +50,7 @@ impl Request {
             true => state.pick_test(call, *id),
             false => state.advance(|state| state.engine.operations[*id].done),
         };
+        state.note_operation(*id);
         state.missed_poll = (!done).then_some((*call, None));
         done
     }
@@ -91,7 +92,7 @@ impl Request {
         group.last_use(
             #[inline(always)]
             |group, state| {
-                if !state.engine.operations[id].done || state.admit(call).is_err() {
+                if !state.engine.operations[id].done || state.is_wary() {
                     await_or_recall(state, call, id)?;
                 }
                 when_done(state, id);
@@ -136,6 +137,8 @@ fn recall(group: Tether, id: OpId) {
 
 #[inline(never)]
 fn await_or_recall(state: &mut Entered<'_>, call: &Call, id: OpId) -> Result<()> {
-    let outcome = state.admit(call).and_then(|()| state.await_one(call, id));
-    outcome.inspect_err(|_| state.engine.recall(id))
+    // To collect what another call has waited for is no call of its own.
+    let admitted = if state.has_noted(id) { state.check(call) } else { state.admit(call) };
+    let outcome = admitted.and_then(|()| state.await_one(call, id));
+    outcome.inspect_err(|_| state.engine.recall(id)).map(|()| state.note_operation(id))
 }

@@ -34,7 +34,12 @@ pub fn await_all<'a>(
         }
         awaited.is_none()
     };
-    group.rank.enter(call)?.block_on(call, ready, || Goal::All(ids.clone().collect()))
+    let mut state = group.rank.enter(call)?;
+    state.block_on(call, ready, || Goal::All(ids.clone().collect()))?;
+    if state.is_recording() {
+        ids.for_each(|id| state.note_operation(id));
+    }
+    Ok(())
 }
 
 /// Waits until one of the requests at `0..length` is done, and gives its index. `None` if there
@@ -110,6 +115,10 @@ impl<'a, 'c, F: Fn(usize) -> Option<&'a Request>> Search<'c, F> {
             state.block_on(self.call, ready, || Goal::Any(ids().collect()))?;
         } else {
             state.missed_poll = (!state.advance(ready)).then_some((*self.call, None));
+        }
+        if state.is_recording() {
+            let request = found.and_then(&self.request_at);
+            request.and_then(|it| operation(it, group)).inspect(|&id| state.note_operation(id));
         }
         Ok(found)
     }

@@ -47,6 +47,7 @@ fn hand_out(listener: &UnixListener, neighbours: usize) -> io::Result<OwnedFd> {
 
 fn fetch(name: &SocketAddr) -> io::Result<OwnedFd> {
     let stream = UnixStream::connect_addr(name)?;
-    let memory = if is_this_user(&stream) { passing::receive(&stream, &mut [0])?.1 } else { None };
+    let memory =
+        if is_this_user(&stream) { passing::receive(&stream, &mut [0])?.1.pop() } else { None };
     memory.ok_or_else(|| io::Error::other("the first rank on this host did not share its memory"))
 }

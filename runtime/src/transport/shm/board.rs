@@ -36,6 +36,8 @@ struct Entry {
     meeting: AtomicU64,
     terms: AtomicU64,
     core: AtomicU32,
+    /// When the rank came, if the job is being recorded. It wraps.
+    arrived: AtomicU32,
     inline: UnsafeCell<[u64; INLINE_BYTES / 8]>,
 }
 
@@ -140,6 +142,7 @@ impl Seat {
         terms: u64,
         bytes: usize,
         core: u32,
+        arrived: u32,
         write: impl FnOnce(&mut [u8]),
     ) -> Option<Meeting<'_>> {
         if bytes > self.room() || self.busy.load(Acquire) {
@@ -155,6 +158,7 @@ impl Seat {
         write(unsafe { std::slice::from_raw_parts_mut(meeting.place(self.me), bytes) });
         entry.terms.store(terms, Relaxed);
         entry.core.store(core, Relaxed);
+        entry.arrived.store(arrived, Relaxed);
         entry.meeting.store(number, Release);
         Some(meeting)
     }
@@ -228,6 +232,14 @@ impl Meeting<'_> {
         let entries = (self.present.get()..self.seat.size).map(|rank| (rank, self.entry(rank)));
         let absent = entries.filter(|(_, entry)| entry.meeting.load(Relaxed) != self.number);
         absent.map(|(rank, entry)| (rank, entry.core.load(Relaxed)))
+    }
+
+    /// The rank that came last, if that was after this one, which came at `arrived`.
+    #[inline(always)]
+    pub fn last_after(&self, arrived: u32) -> Option<usize> {
+        let lateness = |rank| self.entry(rank).arrived.load(Relaxed).wrapping_sub(arrived) as i32;
+        let others = (0..self.present.get()).filter(|&rank| rank != self.seat.me);
+        others.max_by_key(|&rank| lateness(rank)).filter(|&rank| lateness(rank) > 0)
     }
 
     /// Whether everyone has posted, and under the same terms.

@@ -1,0 +1,132 @@
+//! The ranks' records as spans on threads, and the arrows that join them.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use pcdp_journal::{Journal, Lane, Open, Record};
+
+use super::clocks::Scale;
+
+/// A call or a region.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: i64,
+    pub end: i64,
+    /// An index into the profile's lines.
+    pub line: usize,
+    pub awaited: Option<usize>,
+    /// How many polls it stands for. Zero if it had not ended when its rank did.
+    pub calls: u32,
+}
+
+pub struct Thread {
+    pub name: String,
+    /// By start, outer before inner.
+    pub spans: Vec<Span>,
+}
+
+/// Where and when a message was sent or received.
+#[derive(Clone, Copy)]
+pub struct End {
+    pub rank: usize,
+    pub thread: usize,
+    pub time: i64,
+}
+
+pub struct Arrow {
+    pub sent: End,
+    pub received: End,
+    pub tag: u32,
+    pub bytes: u64,
+}
+
+/// One rank's part of the timeline.
+#[derive(Default)]
+pub struct Track {
+    pub threads: Vec<Thread>,
+    /// How many of its oldest records there was no room for.
+    pub dropped: u64,
+    /// From when on nothing has been dropped.
+    pub whole_from: i64,
+}
+
+/// What a lane's thread was in when its rank ended, and whether each is a call.
+pub fn unfinished(lane: &Lane) -> impl Iterator<Item = (&Open, bool)> {
+    let regions = lane.regions.iter().take(lane.depth as usize).map(|open| (open, false));
+    regions.chain([(&lane.call, true)]).filter(|(open, _)| open.start != 0)
+}
+
+/// Pairs the two ends of messages, as the ranks' journals are read.
+pub struct Weaver {
+    size: usize,
+    /// By sender, receiver and number: the end that was read first.
+    loose: HashMap<(usize, usize, u32), End>,
+    pub arrows: Vec<Arrow>,
+}
+
+impl Weaver {
+    pub fn new(size: usize) -> Self {
+        Self { size, loose: HashMap::new(), arrows: Vec::new() }
+    }
+
+    /// `lines` has the profile's line for each of the journal's sites. The rank ended at `end`.
+    pub fn track(
+        &mut self,
+        rank: usize,
+        journal: &Journal,
+        lines: &[usize],
+        scale: &Scale,
+        end: u64,
+    ) -> Track {
+        let size = self.size;
+        let span = |start: u64, end: u64, site: u32, awaited: u32, calls| {
+            let awaited = Some(awaited as usize).filter(|&rank| rank < size);
+            let (start, end) = (scale.time(start), scale.time(end.max(start)));
+            Some(Span { start, end, line: *lines.get(site as usize)?, awaited, calls })
+        };
+        let thread = |(index, lane): (usize, &Lane)| {
+            let name = match journal.text(lane.name) {
+                name if !name.is_empty() => name,
+                _ if index == 0 => "main".into(),
+                _ => format!("thread {index}"),
+            };
+            let open = |(it, _): (&Open, _)| span(it.start, end, it.site, it.awaited, 0);
+            Thread { name, spans: unfinished(lane).filter_map(open).collect() }
+        };
+        let mut threads: Vec<_> = journal.lanes.iter().enumerate().map(thread).collect();
+        for record in &journal.records {
+            let &Record { time, end_or_bytes, site_or_tag, peer, number, lane, kind } = record;
+            let Some(thread) = threads.get_mut(usize::from(lane)) else { continue };
+            if kind == Record::SPAN {
+                thread.spans.extend(span(time, end_or_bytes, site_or_tag, peer, number));
+            } else {
+                // A receive has the time of its call's end, and is to lie inside that call.
+                let time = scale.time(time) - i64::from(kind == Record::RECEIVED);
+                self.join(End { rank, thread: lane.into(), time }, record);
+            }
+        }
+        for thread in &mut threads {
+            thread.spans.sort_by_key(|span| (span.start, Reverse(span.end)));
+        }
+        let written = |it: &Record| if it.kind == Record::SPAN { it.end_or_bytes } else { it.time };
+        let dropped = journal.summary.records.saturating_sub(journal.records.len() as u64);
+        let first = journal.records.first().filter(|_| dropped > 0).map(written);
+        Track { threads, dropped, whole_from: scale.time(first.unwrap_or(journal.summary.joined)) }
+    }
+
+    fn join(&mut self, end: End, record: &Record) {
+        let (peer, is_sent) = (record.peer as usize, record.kind == Record::SENT);
+        let (from, to) = if is_sent { (end.rank, peer) } else { (peer, end.rank) };
+        let Some(other) = self.loose.remove(&(from, to, record.number)) else {
+            self.loose.insert((from, to, record.number), end);
+            return;
+        };
+        let (sent, received) = if is_sent { (end, other) } else { (other, end) };
+        self.arrows.push(Arrow {
+            sent,
+            received,
+            tag: record.site_or_tag,
+            bytes: record.end_or_bytes,
+        });
+    }
+}
