@@ -112,8 +112,10 @@ pub async fn reduce_scatter(
             reduce_sliced::combine(team, input, output, blocks, operator).await?;
         }
         (ReduceScatter::Sliced, Operand::Output) => {
-            reduce_sliced::combine_in_place(team, output, blocks, operator).await?;
-            output.copy_within(own, 0);
+            // Programs count on the rest of the buffer staying as it was.
+            let mut result = Scratch::new(own.len());
+            reduce_sliced::combine(team, output, &mut result, blocks, operator).await?;
+            output[..own.len()].copy_from_slice(&result);
         }
     }
     Ok(())

@@ -131,6 +131,7 @@ static void reduce_scatter_block(void) {
     void *from = source(in_place, 0, 2 * size);
     RUN(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, from, in, 2, item, add, WORLD);
     CHECK(IN(1) == total(size, 2 * rank + 1));
+    for (int i = 2; i < 2 * size && in_place; i++) CHECK(IN(i) == value(rank, i));
 }
 
 static void scan(void) {
