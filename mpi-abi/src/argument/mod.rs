@@ -159,6 +159,15 @@ impl Number {
         }
     }
 
+    /// One of an array that has at least that many.
+    #[inline(always)]
+    pub fn at(self, index: usize) -> Result<i64> {
+        Ok(match self {
+            Self::Narrow(out) => out.cells(index as i64 + 1)?[index].get().into(),
+            Self::Wide(out) => out.cells(index as i64 + 1)?[index].get(),
+        })
+    }
+
     pub fn all(self, count: impl Into<i64>) -> Result<Vec<i64>> {
         Ok(match self {
             Self::Narrow(out) => out.cells(count)?.iter().map(|cell| cell.get().into()).collect(),

@@ -4,6 +4,8 @@
 //! then runs, and has all the error messages.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use pcdp::Source;
 use pcdp::raw::{Blocks, Inbound, Operand, Outbound, SendMode};
 
@@ -275,4 +277,68 @@ pub fn alltoall(
         Operand::Output => None,
     };
     outcome(comm.raw(call).alltoall(sent, all, blocks, &basic.element))
+}
+
+/// The bytes of each rank's block, and how many elements reach to the end of the last.
+#[inline(always)]
+fn listed(
+    comm: &Comm,
+    counts: Number,
+    places: Number,
+    datatype: DatatypeHandle,
+) -> Option<(Vec<Range<usize>>, i64)> {
+    let size = Basic::get(datatype)?.size();
+    let (mut ranges, mut reach) = (Vec::with_capacity(comm.size), 0);
+    for rank in 0..comm.size {
+        let count = u32::try_from(counts.at(rank).ok()?).ok()? as usize;
+        let place = u32::try_from(places.at(rank).ok()?).ok()? as usize;
+        ranges.push(place * size..(place + count) * size);
+        reach = reach.max(if count > 0 { place + count } else { 0 });
+    }
+    Some((ranges, reach as i64))
+}
+
+#[inline(always)]
+pub fn allgatherv(
+    call: Call,
+    out: Address,
+    out_count: i64,
+    out_type: DatatypeHandle,
+    into: Address,
+    counts: Number,
+    places: Number,
+    in_type: DatatypeHandle,
+    comm: CommHandle,
+) -> Outcome {
+    let comm = Comm::quick(comm)?;
+    let (ranges, reach) = listed(comm, counts, places, in_type)?;
+    let (all, basic) = output((into, reach, in_type))?;
+    let alike = (out_count, out_type) == (counts.at(comm.rank).ok()?, in_type) || out.is_in_place();
+    let own = operand((out, out_count, out_type), all).filter(|_| alike)?;
+    outcome(comm.raw(call).allgather(own, all, Blocks::Ranges(&ranges), &basic.element))
+}
+
+#[inline(always)]
+pub fn alltoallv(
+    call: Call,
+    out: Address,
+    out_counts: Number,
+    out_places: Number,
+    out_type: DatatypeHandle,
+    into: Address,
+    in_counts: Number,
+    in_places: Number,
+    in_type: DatatypeHandle,
+    comm: CommHandle,
+) -> Outcome {
+    let comm = Comm::quick(comm).filter(|_| out_type == in_type && !out.is_in_place())?;
+    let (out_ranges, out_reach) = listed(comm, out_counts, out_places, out_type)?;
+    let (in_ranges, in_reach) = listed(comm, in_counts, in_places, in_type)?;
+    let ((sent, basic), (all, _)) =
+        (input((out, out_reach, out_type))?, output((into, in_reach, in_type))?);
+    if overlap(sent, all) || out_ranges[comm.rank].len() != in_ranges[comm.rank].len() {
+        return None;
+    }
+    let sent = Some((sent, Blocks::Ranges(&out_ranges)));
+    outcome(comm.raw(call).alltoall(sent, all, Blocks::Ranges(&in_ranges), &basic.element))
 }

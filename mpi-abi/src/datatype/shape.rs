@@ -16,7 +16,7 @@ pub struct Shape {
     pub bounds: Bounds,
     /// Whether `MPI_Type_create_resized` set those bounds, so that they override other parts'.
     marked: bool,
-    align: usize,
+    pub align: usize,
     pub layout: Layout,
     pub signature: Signature,
 }

@@ -8,7 +8,7 @@ use pcdp::raw::Operand;
 
 use crate::argument::{Address, Callback};
 use crate::datatype::Definition;
-use crate::datatype::buffer::Buffer;
+use crate::datatype::buffer::{Buffer, reserve};
 use crate::error::Result;
 use crate::handle::DatatypeHandle;
 
@@ -45,7 +45,8 @@ impl Applied {
         // The function may copy whole structs, padding and all.
         let (span, bounds) = (shape.span, shape.bounds);
         let (lower, upper) = (span.lower.min(bounds.lower), span.upper.max(bounds.upper));
-        let mut memory = vec![0_u8; (upper - lower) as usize + ALIGN];
+        let mut memory = Vec::new();
+        reserve(&mut memory, (upper - lower) as usize + ALIGN)?;
         let base = (memory.as_mut_ptr() as i64 - lower + ALIGN as i64 - 1) & -(ALIGN as i64);
         // SAFETY: `count` items at that address lie within the memory, which it is kept with.
         Ok(Room { _memory: memory, base: unsafe { Address::new(base as *mut u8) } })
@@ -69,9 +70,29 @@ impl Applied {
         }
     }
 
+    /// Whether packed bytes are already as the function expects them.
+    fn suits(&self, packed: &[u8]) -> bool {
+        let shape = &self.item.shape;
+        shape.layout.as_run() == Some((0, shape.extent() as usize))
+            && packed.as_ptr().addr().is_multiple_of(shape.align)
+    }
+
     pub fn apply(&self, output: &mut [u8], left: Operand<'_>, right: Operand<'_>) -> Result<()> {
         let size = self.item.shape.size;
         if output.is_empty() {
+            return Ok(());
+        }
+        if let (Operand::Bytes(left), true) = (left, self.suits(output))
+            && self.suits(left)
+        {
+            if let Operand::Bytes(right) = right {
+                output.copy_from_slice(right);
+            }
+            // SAFETY: both hold that many items, and the function only reads the first.
+            let [left, right] = unsafe {
+                [left.as_ptr().cast_mut(), output.as_mut_ptr()].map(|it| Address::new(it))
+            };
+            self.call(left, right, output.len() / size);
             return Ok(());
         }
         let reach = size.max(self.item.shape.extent().unsigned_abs() as usize);
