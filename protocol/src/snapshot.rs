@@ -192,6 +192,8 @@ pub struct Farewell {
     pub faults: Vec<String>,
     /// The dead ranks that the program has been told of.
     pub noticed: RankSet,
+    /// Whether the program said that it was done, as with `MPI_Finalize`, and did not just leave.
+    pub finalized: bool,
 }
 
 /// Messages between a rank and one peer. Where one's `sent` is more than the other's `arrived`,

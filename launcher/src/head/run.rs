@@ -31,6 +31,11 @@ struct Run<'s, 'a> {
     survival: Survival,
     running: usize,
     verdict: Option<Failure>,
+    /// Which ranks have called `MPI_Finalize`.
+    finalized: Vec<bool>,
+    /// The first failure of one of those. Elsewhere that call waits for all ranks, so programs
+    /// count on the others getting as far: rank 0 may have yet to print why all are leaving.
+    late_failure: Option<Failure>,
     /// What will end the job at the time given, unless something else does first.
     complaint: Option<(Failure, Instant)>,
     timeout_at: Option<Instant>,
@@ -64,6 +69,8 @@ pub fn run(
         survival: Survival::new(plan.size()),
         running: plan.size(),
         verdict: None,
+        finalized: vec![false; plan.size()],
+        late_failure: None,
         complaint: None,
         timeout_at: plan.timeout.map(|timeout| Instant::now() + timeout),
         survey_ends_at: None,
@@ -71,6 +78,7 @@ pub fn run(
     };
     run.watch()?;
     run.station.settle()?;
+    run.verdict = run.late_failure.take().or(run.verdict);
     if run.verdict.is_none() && run.station.fault.is_none() {
         // Deaths leave messages and collectives undone, through no fault of the program.
         if run.survival.has_losses() { run.verdict = run.survival.verdict() } else { run.audit() }
@@ -123,7 +131,10 @@ impl Run<'_, '_> {
             FromRank::Listening(address) => self.directory.listening(rank, address.clone()),
             FromRank::Lookup(peer) => self.directory.look_up(rank, *peer),
             FromRank::Deliver(peer) => self.directory.deliver(rank, *peer),
-            FromRank::Goodbye(_) => self.directory.gone(rank),
+            FromRank::Goodbye(farewell) => {
+                self.finalized[rank] = farewell.finalized;
+                self.directory.gone(rank)
+            }
             FromRank::Abort { status, place } => {
                 let who = self.station.plan.describe(rank);
                 let cause = format!("{who} called abort with status {status} at {place}");
@@ -154,6 +165,10 @@ impl Run<'_, '_> {
             self.monitor.died(rank);
             self.complaint = None;
             self.survival.died(rank, failure)
+        } else if self.finalized[rank] && self.verdict.is_none() {
+            self.late_failure.get_or_insert(failure);
+            self.monitor.exited(rank);
+            Vec::new()
         } else {
             return self.end(failure, AFTERMATH);
         };

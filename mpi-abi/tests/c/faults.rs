@@ -106,3 +106,9 @@ fn an_abort_ends_the_job_with_its_code_and_loses_no_output() {
     assert!(outcome(&[], "aborts").exits(42).says("rank 1").stdout.contains("last words"));
     outcome(&[], "aborts_with_a_multiple_of_256").exits(ERROR);
 }
+
+#[test]
+fn a_rank_that_fails_after_finalizing_lets_the_others_finish() {
+    assert_eq!(outcome(&[], "usage").exits(2).says("rank 1").stdout, "usage: faults SCENARIO\n");
+    outcome(&[], "gives_up_alone").exits(7).says("rank 1");
+}

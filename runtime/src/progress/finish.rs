@@ -18,6 +18,11 @@ const REMINDER: Duration = Duration::from_millis(2);
 impl Rank {
     /// Leaves the job, unless it has already. Waits for room at its peers, never for a receive.
     pub fn finish(&self) {
+        self.leave(false);
+    }
+
+    /// As [`finish`](Self::finish); `finalized` is for the [`Farewell`].
+    pub fn leave(&self, finalized: bool) {
         // A forked child is not the rank. And a signal handler that calls `exit` may have
         // interrupted a call, whose work is then in no state to be finished.
         if self.process != std::process::id() || self.state.is_held_here() {
@@ -51,6 +56,7 @@ impl Rank {
             requests,
             faults,
             noticed,
+            finalized,
         }));
     }
 

@@ -77,8 +77,9 @@ pub struct Raw<'a> {
 
 impl Raw<'_> {
     /// Leaves the job now, though communicators and requests still exist. Their calls then fail.
+    /// If the process goes on to fail, the launcher lets the other ranks finish first.
     pub fn finish(&self) {
-        self.group.rank.finish();
+        self.group.rank.leave(true);
     }
 
     /// As [`Comm::abort`].

@@ -1,5 +1,7 @@
 /* Mistakes, on two ranks unless it says otherwise. A report must name the line marked `fault`. */
 #include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -135,6 +137,21 @@ static void communicator_leaked(void) {
     MPI_Comm_dup(WORLD, &copy); /* fault */
 }
 
+/* Rank 0 speaks only once rank 1's process has gone, and the usual aftermath of a failure is over. */
+static void usage(void) {
+    int other = getpid();
+    MPI_Bcast(&other, 1, MPI_INT, 1, WORLD);
+    while (rank == 0 && kill(other, 0) == 0) usleep(1000);
+    if (rank == 0) usleep(200000), puts("usage: faults SCENARIO");
+    MPI_Finalize();
+    exit(3 - rank);
+}
+
+static void gives_up_alone(void) {
+    if (rank == 1) MPI_Finalize(), exit(7);
+    MPI_Barrier(WORLD);
+}
+
 static void aborts(void) {
     if (rank == 1) printf("last words"), MPI_Abort(WORLD, 42);
     MPI_Barrier(WORLD);
@@ -147,4 +164,5 @@ SCENARIOS(MPI_THREAD_FUNNELED, S(both_receive), S(head_to_head), S(race), S(wron
           S(unsupported), S(too_late), S(second_thread), S(send_buffer_changed),
           S(receive_buffer_changed), S(receives_overlap), S(buffers_aliased),
           S(receives_interleave), S(request_leaked),
-          S(communicator_leaked), S(aborts), S(aborts_with_a_multiple_of_256))
+          S(communicator_leaked), S(usage), S(gives_up_alone), S(aborts),
+          S(aborts_with_a_multiple_of_256))
