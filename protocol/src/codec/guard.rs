@@ -6,15 +6,16 @@ use std::fmt;
 use bincode::enc::write::Writer;
 use bincode::error::EncodeError;
 use serde::de::{
-    self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
+    self, Deserialize, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
+    VariantAccess, Visitor,
 };
 
 use super::{MAX_STACK_BYTES, MAX_VALUE_BYTES};
 
 const TOO_DEEP: &str = "it is nested too deeply";
 
-/// serde reserves up to a megabyte for each open collection on the word of its length. Only so
-/// many of them get to; those inside reserve little, and grow.
+/// serde reserves up to a megabyte for each open collection on the word of its length. Fewer than
+/// so many get to; those inside reserve little, and grow.
 const TRUSTED_COLLECTIONS: u8 = 8;
 const UNTRUSTED_LENGTH: usize = 4;
 
@@ -40,22 +41,23 @@ impl Floor {
     }
 }
 
-/// Collects an encoding. Each level of nesting writes something, so that is where it checks.
-pub struct Output(pub Vec<u8>, Floor);
+/// Passes an encoding on. Each level of nesting writes something, so that is where it checks.
+pub struct Output<F>(F, Floor);
 
-impl Output {
-    pub fn new() -> Self {
-        Self(Vec::new(), Floor::below_here())
+impl<F: FnMut(&[u8])> Output<F> {
+    #[inline(always)]
+    pub fn new(write: F) -> Self {
+        Self(write, Floor::below_here())
     }
 }
 
-impl Writer for Output {
+impl<F: FnMut(&[u8])> Writer for Output<F> {
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
         if self.1.is_reached() {
             return Err(EncodeError::Other(TOO_DEEP));
         }
-        self.0.extend_from_slice(bytes);
+        self.0(bytes);
         Ok(())
     }
 }
@@ -102,14 +104,19 @@ fn refusal<E: de::Error>(cause: &str) -> E {
 }
 
 /// Any party to a decoding. It guards whatever it passes on.
-pub struct Guarded<T> {
+struct Guarded<T> {
     inner: T,
     limits: Limits,
 }
 
-impl<T> Guarded<T> {
-    pub fn new(seed: T) -> Self {
-        Limits { floor: Floor::below_here(), trust: TRUSTED_COLLECTIONS + 1 }.guard(seed)
+/// A `T` that is decoded under guard.
+pub struct Checked<T>(pub T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Checked<T> {
+    #[inline(always)]
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let limits = Limits { floor: Floor::below_here(), trust: TRUSTED_COLLECTIONS };
+        T::deserialize(limits.guard(from)).map(Self)
     }
 }
 
@@ -217,7 +224,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guarded<V> {
         self.inner.visit_map(self.limits.open(entries, length)?)
     }
 
-    #[inline(always)]
+    #[inline]
     fn visit_enum<A: EnumAccess<'de>>(self, variant: A) -> Result<V::Value, A::Error> {
         self.inner.visit_enum(self.limits.descend(variant)?)
     }
@@ -254,7 +261,7 @@ impl<'de, A: EnumAccess<'de>> EnumAccess<'de> for Guarded<A> {
     type Error = A::Error;
     type Variant = Guarded<A::Variant>;
 
-    #[inline(always)]
+    #[inline]
     fn variant_seed<S: DeserializeSeed<'de>>(
         self,
         seed: S,

@@ -2,14 +2,12 @@
 
 mod guard;
 
-use std::marker::PhantomData;
-
 use bincode::config::{Config, standard};
 use bincode::error::{DecodeError, EncodeError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::guard::{Guarded, Output};
+use self::guard::{Checked, Output};
 
 /// The most bytes that one encoded value may take.
 pub const MAX_VALUE_BYTES: usize = 1 << 32;
@@ -72,19 +70,40 @@ fn within(bytes: usize, limit: usize) -> Result<(), CodecError> {
     if bytes > limit { Err(CodecError::TooLong { bytes, limit }) } else { Ok(()) }
 }
 
+/// Gives a value's encoding to `write`, piece by piece.
+#[inline]
+pub fn write<T: Serialize + ?Sized>(value: &T, write: impl FnMut(&[u8])) -> Result<(), CodecError> {
+    Ok(bincode::serde::encode_into_writer(value, Output::new(write), config())?)
+}
+
+/// Adds a value to the end of `bytes`.
+#[inline]
+pub fn append<T: Serialize + ?Sized>(bytes: &mut Vec<u8>, value: &T) -> Result<(), CodecError> {
+    let before = bytes.len();
+    write(value, |piece| bytes.extend_from_slice(piece))?;
+    within(bytes.len() - before, MAX_VALUE_BYTES)
+}
+
 /// Encodes a value.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, CodecError> {
-    let mut output = Output::new();
-    bincode::serde::encode_into_writer(value, &mut output, config())?;
-    within(output.0.len(), MAX_VALUE_BYTES)?;
-    Ok(output.0)
+    // Most objects are small, and this spares them several steps of growth.
+    let mut bytes = Vec::with_capacity(128);
+    append(&mut bytes, value).map(|()| bytes)
+}
+
+/// Takes a value off the start of `bytes`.
+#[inline]
+pub fn take<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T, CodecError> {
+    let (Checked(value), used) = bincode::serde::decode_from_slice(bytes, config())?;
+    *bytes = &bytes[used..];
+    Ok(value)
 }
 
 /// Decodes a value that takes up all of `bytes`.
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
-    let seed = Guarded::new(PhantomData::<T>);
-    let (value, used) = bincode::serde::seed_decode_from_slice(seed, bytes, config())?;
-    match bytes.len() - used {
+#[inline]
+pub fn decode<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<T, CodecError> {
+    let value = take(&mut bytes)?;
+    match bytes.len() {
         0 => Ok(value),
         left => Err(CodecError::LeftOver(left)),
     }
