@@ -17,6 +17,8 @@ use crate::os::sync::{AtomicU32, AtomicUsize, compiler_fence, spin_loop, this_th
 /// The owner gets the bias back after this many turns in a row, which cost about as much as the
 /// system call that takes it away.
 const CALM_TURNS: u32 = if cfg!(loom) { 2 } else { 256 };
+/// Tries between yields.
+const SPINS: u32 = if cfg!(loom) { 1 } else { 16 };
 const NOBODY: usize = 0;
 
 /// Mutual exclusion for a `T`. Taking it twice on one thread panics.
@@ -110,7 +112,7 @@ impl<T> Lock<T> {
     #[cold]
     fn contend(&self, mut got_it: impl FnMut() -> bool) {
         self.contenders.fetch_add(1, Relaxed);
-        while !(0..16).any(|_| {
+        while !(0..SPINS).any(|_| {
             spin_loop();
             got_it()
         }) {

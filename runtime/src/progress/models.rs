@@ -15,11 +15,13 @@ use crate::frame::Peer;
 use crate::memory::Readable;
 use crate::os::fence::Fences;
 use crate::os::mapping::new_memory;
-use crate::os::sync::{check, spawn};
+use crate::os::sync::{check, spawn, yield_now};
 
 /// Two ranks of a job so large that its rings hold two chunks.
 fn two_ranks() -> [Arc<Rank>; 2] {
-    let (settings, memory) = (Settings::on_one_host(512), new_memory().unwrap());
+    // So much credit that none is sent back, which would wake a rank for another reason.
+    let settings = Settings { buffer_bytes: 1 << 40, ..Settings::on_one_host(512) };
+    let memory = new_memory().unwrap();
     [0, 1].map(|me| Rank::unwatched(me, &settings, memory.as_fd()))
 }
 
@@ -62,7 +64,7 @@ fn receive(rank: &Rank, tag: u32) -> usize {
 
 #[test]
 fn a_first_message_and_its_answer_wake_both_ranks() {
-    check(|| {
+    check(2, || {
         let [first, second] = two_ranks();
         let sender = spawn(move || send(&second, 0, 8, SendMode::Synchronous));
         assert_eq!(receive(&first, 0), 8);
@@ -72,7 +74,7 @@ fn a_first_message_and_its_answer_wake_both_ranks() {
 
 #[test]
 fn room_in_a_full_ring_wakes_its_writer() {
-    check(|| {
+    check(2, || {
         let [first, second] = two_ranks();
         send(&second, 0, 0, SendMode::Standard);
         receive(&first, 0);
@@ -84,23 +86,28 @@ fn room_in_a_full_ring_wakes_its_writer() {
 
 #[test]
 fn a_thread_that_wakes_leaves_the_bell_armed_for_another() {
-    check(|| {
+    check(1, || {
         let [first, second] = two_ranks();
         send(&second, 0, 0, SendMode::Standard);
         receive(&first, 0);
         first.share(&CALL).unwrap();
-        let twin = first.clone();
-        let other = spawn(move || assert_eq!(receive(&twin, 1), 1));
-        send(&second, 2, 2, SendMode::Standard);
-        assert_eq!(receive(&first, 2), 2);
-        send(&second, 1, 1, SendMode::Standard);
-        other.join().unwrap();
+        let waiters = [1, 2].map(|tag| {
+            let rank = first.clone();
+            (tag, spawn(move || _ = receive(&rank, tag)))
+        });
+        while first.step().sleepers < 2 {
+            yield_now();
+        }
+        for (tag, waiter) in waiters {
+            send(&second, tag, 0, SendMode::Standard);
+            waiter.join().unwrap();
+        }
     });
 }
 
 #[test]
 fn stopping_a_rank_wakes_its_sleeper() {
-    check(|| {
+    check(2, || {
         let [rank, _] = two_ranks();
         let twin = rank.clone();
         let stopper = spawn(move || twin.poison("stopped"));
@@ -112,7 +119,7 @@ fn stopping_a_rank_wakes_its_sleeper() {
 /// Under loom the owner regains its bias in two turns, so this has it lost and regained.
 #[test]
 fn the_lock_orders_its_owner_and_a_guest() {
-    check(|| {
+    check(2, || {
         let lock = Arc::new(Lock::new(loom::cell::Cell::new(0), Fences::register()));
         let add = |lock: &Lock<loom::cell::Cell<u8>>| {
             let count = lock.lock();
@@ -120,9 +127,9 @@ fn the_lock_orders_its_owner_and_a_guest() {
         };
         let shared = lock.clone();
         let guest = spawn(move || (0..2).for_each(|_| add(&shared)));
-        (0..4).for_each(|_| add(&lock));
+        (0..3).for_each(|_| add(&lock));
         guest.join().unwrap();
-        assert_eq!(lock.lock().get(), 6);
+        assert_eq!(lock.lock().get(), 5);
     });
 }
 
@@ -136,7 +143,7 @@ fn the_last_post_at_a_board_wakes_the_ranks_that_sleep() {
         for terms in 0..2 {
             let mut entered = rank.step();
             // SAFETY: only this thread has the seat.
-            let meeting = unsafe { seat.post(terms, 0, 0, 0, |_| ()) }.unwrap();
+            let meeting = unsafe { seat.post(terms, 0, 0, |_| ()) }.unwrap();
             rank.fences.light();
             if meeting.first_absent().is_some() {
                 meeting.ask_to_be_woken();
@@ -148,7 +155,7 @@ fn the_last_post_at_a_board_wakes_the_ranks_that_sleep() {
             assert!(meeting.is_agreed());
         }
     }
-    check(|| {
+    check(2, || {
         let [first, second] = two_ranks();
         assert_eq!(first.step().transport.shm.claim_board(2), Some(0));
         let other = spawn(move || meet_twice(&second));

@@ -68,7 +68,9 @@ impl Network {
 impl Sink for Outlet<'_> {
     fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
         let Self(network, from) = self;
-        if network.lines[*from * network.size + to.index()].len() >= network.capacity {
+        // A ring that has just refused one frame may take the next.
+        let waiting = network.lines[*from * network.size + to.index()].len();
+        if waiting >= network.capacity || waiting > 0 && network.random.u8(..8) == 0 {
             return None;
         }
         let most = match network.random.bool() {

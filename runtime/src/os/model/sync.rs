@@ -19,11 +19,11 @@ thread_local! {
     static USED: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Runs `model` in every order, with every value that the memory model lets each load see.
-/// `LOOM_MAX_PREEMPTIONS` bounds how often a thread is interrupted; it is 2 unless set.
-pub fn check(model: fn()) {
+/// Runs `model` in every order that interrupts threads so often, or `LOOM_MAX_PREEMPTIONS` times,
+/// and with the stale values that the memory model lets each load see.
+pub fn check(preemptions: usize, model: fn()) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 10_000;
     builder.check(move || {
         POOL.set((0..WORDS).map(|_| 0.into()).collect());

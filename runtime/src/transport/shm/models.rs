@@ -63,17 +63,17 @@ fn stream(bytes: usize, capacity: usize, early: usize, frames: usize) {
 
 #[test]
 fn a_slot_is_read_after_it_is_written_and_reused_after_it_is_read() {
-    check(|| stream(8, 32, 32, 34));
+    check(2, || stream(8, 32, 32, 34));
 }
 
 #[test]
 fn payload_bytes_are_read_after_they_are_written_and_reused_after_they_are_read() {
-    check(|| stream(16 << 10, 2, 0, 4));
+    check(2, || stream(16 << 10, 2, 0, 4));
 }
 
 #[test]
 fn a_frame_is_found_though_its_ring_is_just_being_dropped_as_quiet() {
-    check(|| {
+    check(2, || {
         let (memory, ranks) = (new_memory().unwrap(), 6);
         let open = |me| {
             let neighbours = (0..ranks).map(Peer).collect();
@@ -99,7 +99,7 @@ fn a_frame_is_found_though_its_ring_is_just_being_dropped_as_quiet() {
 #[test]
 fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
     const MEETINGS: usize = 3;
-    check(|| {
+    check(2, || {
         let segment = Segment::map(new_memory().unwrap().as_fd(), 2).unwrap();
         assert!(segment.board(0).unwrap().claim(2));
         // For each rank's two entries.
@@ -113,7 +113,7 @@ fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
                     entries[number % 2 * 2 + me].touch();
                     // SAFETY: only this thread has the seat.
                     let meeting =
-                        unsafe { seat.post(number as u64, 1, 0, 0, |post| post[0] = number as u8) }
+                        unsafe { seat.post(number as u64, 1, 0, |post| post[0] = number as u8) }
                             .unwrap();
                     while meeting.first_absent().is_some() {
                         yield_now();
