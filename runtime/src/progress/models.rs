@@ -143,7 +143,7 @@ fn the_last_post_at_a_board_wakes_the_ranks_that_sleep() {
         for terms in 0..2 {
             let mut entered = rank.step();
             // SAFETY: only this thread has the seat.
-            let meeting = unsafe { seat.post(terms, 0, 0, |_| ()) }.unwrap();
+            let meeting = unsafe { seat.post(terms, 0, 0, 0, |_| ()) }.unwrap();
             rank.fences.light();
             if meeting.first_absent().is_some() {
                 meeting.ask_to_be_woken();

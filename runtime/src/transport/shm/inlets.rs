@@ -61,7 +61,7 @@ impl Inlets {
 
     /// Every ring that can hold a frame.
     #[inline(always)]
-    pub fn to_poll(&mut self, segment: &Segment, neighbours: &[Peer]) -> &mut [Inlet] {
+    pub fn worth_polling(&mut self, segment: &Segment, neighbours: &[Peer]) -> &mut [Inlet] {
         if self.polled.len() > ALWAYS_POLLED {
             self.polls += 1;
             if self.polls >= if self.crowded { CROWDED_POLLS } else { PATIENT_POLLS } {

@@ -120,7 +120,7 @@ impl Shm {
     pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
         let mut moved = false;
         for Inlet { ring, peer, door, heard, .. } in
-            self.inlets.to_poll(&self.segment, &self.neighbours)
+            self.inlets.worth_polling(&self.segment, &self.neighbours)
         {
             if ring.is_ready() {
                 // Ranks that take turns will answer. Fetching the lines for that now hides all

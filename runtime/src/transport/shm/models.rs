@@ -113,7 +113,7 @@ fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
                     entries[number % 2 * 2 + me].touch();
                     // SAFETY: only this thread has the seat.
                     let meeting =
-                        unsafe { seat.post(number as u64, 1, 0, |post| post[0] = number as u8) }
+                        unsafe { seat.post(number as u64, 1, 0, 0, |post| post[0] = number as u8) }
                             .unwrap();
                     while meeting.first_absent().is_some() {
                         yield_now();
