@@ -15,6 +15,8 @@ use crate::progress::Rank;
 pub struct Placement {
     /// Whether they share one host that has more ranks than cores.
     pub crowded: bool,
+    /// Whether they span hosts.
+    pub remote: bool,
     /// Present if they span hosts, and some host has more than one of them.
     pub hosts: Option<Box<Hosts>>,
     /// For tests: which of each collective's algorithms to run, in place of the table's choice.
@@ -80,14 +82,15 @@ impl Placement {
             return Self { crowded, forced, ..Self::default() };
         }
         let size = hosts.len();
-        let circle = |ranks: &[usize], crowded| {
+        let circle = |ranks: &[usize], remote: bool| {
             let me = ranks.binary_search(&me).ok()?;
             let members = Members::new(ranks.iter().filter_map(|&it| members.peer(it)).collect());
-            Some(Circle { members, me, placement: Self { crowded, forced, ..Self::default() } })
+            let placement = Self { crowded: crowded && !remote, remote, forced, ..Self::default() };
+            Some(Circle { members, me, placement })
         };
         let levels = |local: Vec<usize>, leaders: &[usize]| Levels {
-            local: circle(&local, crowded).expect("a rank is in its own part"),
-            leaders: circle(leaders, false),
+            local: circle(&local, false).expect("a rank is in its own part"),
+            leaders: circle(leaders, true),
         };
 
         let mut seen = FxHashSet::default();
@@ -116,6 +119,7 @@ impl Placement {
             runs: leader_of.is_sorted().then(|| runs.collect()),
             leader_of,
         };
-        Self { hosts: (leaders.len() < size).then(|| Box::new(cuts)), forced, ..Self::default() }
+        let hosts = (leaders.len() < size).then(|| Box::new(cuts));
+        Self { remote: true, hosts, forced, ..Self::default() }
     }
 }

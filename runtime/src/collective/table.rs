@@ -7,6 +7,8 @@
 //! The thresholds for two ranks and for crowded hosts were measured, on two cores. Those for more
 //! ranks with a core each come from counting steps and bytes.
 
+use pcdp_protocol::Transport;
+
 use super::{Blocks, Team};
 use crate::transport::shm::POST_BYTES;
 
@@ -46,6 +48,12 @@ algorithms! {
 #[inline(always)]
 fn job(team: &Team<'_>) -> (usize, bool, bool) {
     (team.size, team.placement.crowded, team.placement.hosts.is_some())
+}
+
+/// Whether messages go through the kernel, where one costs what copying 20 KiB does.
+#[inline(always)]
+fn by_sockets(team: &Team<'_>) -> bool {
+    team.placement.remote || team.rank.settings.transport != Transport::Auto
 }
 
 /// Whether to try the board first, where each rank posts so many bytes, and reads so many of each post.
@@ -179,7 +187,7 @@ pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
     let (ranks, crowded, hosts) = job(team);
     match () {
         _ if ranks <= 2 => Allgather::Ring,
-        _ if crowded => Allgather::Direct,
+        _ if crowded && !by_sockets(team) => Allgather::Direct,
         _ if bytes > ranks * 16 * KIB => Allgather::Ring,
         _ if hosts => Allgather::ByHost,
         _ => Allgather::Doubling,
@@ -189,9 +197,12 @@ pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
 
 #[inline(always)]
 pub fn alltoall(team: &Team<'_>, blocks: Blocks<'_>) -> Alltoall {
-    let (ranks, _, _) = job(team);
+    let (ranks, crowded, _) = job(team);
+    // Where ranks run at once their messages overlap, so Bruck's extra bytes are repaid less soon.
+    let few = if crowded { 8 * KIB } else { KIB };
     match blocks {
         _ if ranks <= 2 => Alltoall::Pairwise,
+        Blocks::Equal(bytes) if ranks >= 8 && bytes <= few && by_sockets(team) => Alltoall::Bruck,
         Blocks::Equal(bytes) if ranks > 16 && bytes <= 256 => Alltoall::Bruck,
         _ => Alltoall::Direct,
     }
