@@ -64,10 +64,12 @@ impl Idler {
         if self.sleepy {
             return self.sleep(entered, ready);
         }
+        let epoch = entered.epoch;
         entered.state.unlocked(std::thread::yield_now);
         let before = std::mem::replace(&mut self.now, Instant::now());
-        let among_others = entered.waiting > 1;
-        entered.manners.note_yield(self.now - before, self.now, among_others);
+
+        let moves = entered.epoch - epoch;
+        entered.manners.note_yield(self.now - before, self.now, moves);
         self.sleepy = self.now - self.since > YIELD_FOR.max(entered.manners.round);
     }
 

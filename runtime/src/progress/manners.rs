@@ -20,7 +20,9 @@ const FULL_SPIN_EVERY: u32 = 8;
 const SWITCH: Duration = Duration::from_nanos(1000);
 /// One that takes this long gave a whole time slice to a thread that computes.
 const SLICE: Duration = Duration::from_micros(700);
-/// So many of those make a rank shy until the period ends. Periods end at the same moment for all
+/// Fewer moves than this in a slice are no more than sleeping and waking would have made.
+const BUSY_MOVES: u64 = 100;
+/// So many lost slices make a rank shy until the period ends. Periods end at the same moment for all
 /// ranks, since those that wake each other take slices too, and would keep the rest shy for ever.
 const LOST_SLICES: u32 = 3;
 /// A rank's turn can take this long when each message is a system call. Were a round of such turns
@@ -94,10 +96,10 @@ impl Manners {
         self.lost_slices >= LOST_SLICES && now < self.period_end
     }
 
-    /// Learns from a yield that ended `now`. The slice that one of the rank's own threads takes
-    /// says nothing about the rest of the host.
-    pub fn note_yield(&mut self, took: Duration, now: Instant, among_others: bool) {
-        if took > SLICE.max(self.round) && !among_others {
+    /// Learns from a yield that ended `now`, during which the rank's other threads made so many
+    /// `moves`. A slice that they spent on messages is not lost.
+    pub fn note_yield(&mut self, took: Duration, now: Instant, moves: u64) {
+        if took > SLICE.max(self.round) && moves < BUSY_MOVES {
             if now >= self.period_end {
                 let clock = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
                 let gone = Duration::from_nanos((clock % PERIOD.as_nanos()) as u64);

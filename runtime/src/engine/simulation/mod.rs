@@ -2,6 +2,7 @@
 //!
 //! `PCDP_TEST_SCALE` multiplies the number of seeds.
 
+mod counts;
 mod model;
 mod network;
 mod noise;
