@@ -1,6 +1,7 @@
 //! The implementations, each named after its call and taking the call's arguments in order.
 #![allow(clippy::too_many_arguments, reason = "the standard sets the arguments")]
 
+mod alltoall;
 mod attribute;
 mod buffered;
 mod comm;
@@ -24,9 +25,9 @@ mod type_query;
 mod waiting;
 
 pub use self::{
-    attribute::*, buffered::*, comm::*, environment::*, errors::*, graph::*, grid::*, group::*,
-    info::*, movement::*, neighbourhood::*, pack::*, probe::*, receive::*, reduction::*, send::*,
-    status::*, type_create::*, type_query::*, waiting::*,
+    alltoall::*, attribute::*, buffered::*, comm::*, environment::*, errors::*, graph::*, grid::*,
+    group::*, info::*, movement::*, neighbourhood::*, pack::*, probe::*, receive::*, reduction::*,
+    send::*, status::*, type_create::*, type_query::*, waiting::*,
 };
 use crate::argument::{Address, Callback, In, Number, Out, Status, length};
 use crate::constants::*;

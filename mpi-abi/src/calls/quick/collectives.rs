@@ -1,40 +1,11 @@
-//! The commonest calls in their commonest case: a basic datatype, valid arguments, no `--strict`.
-//!
-//! Each gives `None`, having done nothing, if the case is any other. The general implementation
-//! then runs, and has all the error messages.
-#![allow(unsafe_code)]
+//! Blocking collectives on a basic datatype.
 
 use std::ops::Range;
 
-use pcdp::Source;
-use pcdp::raw::{Blocks, Inbound, Operand, Outbound, SendMode};
+use pcdp::raw::{Blocks, Operand};
 
 use super::*;
-use crate::datatype::basic::Basic;
-use crate::datatype::buffer::plain;
 use crate::operator::builtin;
-use crate::request::stage::{Stage, overlap};
-use crate::request::transfer::{ANY_LENGTH, Data};
-use crate::request::{Kind, Operation, Request, SENT, status_of};
-
-type Outcome = Option<Result<()>>;
-
-#[inline(always)]
-fn outcome(result: pcdp::Result<()>) -> Outcome {
-    Some(result.map_err(Error::from))
-}
-
-#[inline(always)]
-fn input((address, count, datatype): Data) -> Option<(&'static [u8], &'static Basic)> {
-    // SAFETY: the program has lent the buffer for the operation.
-    plain(address, count, datatype).map(|(bytes, basic)| (unsafe { &*bytes }, basic))
-}
-
-#[inline(always)]
-fn output((address, count, datatype): Data) -> Option<(&'static mut [u8], &'static Basic)> {
-    // SAFETY: as for `input`, and a call whose buffers overlap goes no further here.
-    plain(address, count, datatype).map(|(bytes, basic)| (unsafe { &mut *bytes }, basic))
-}
 
 /// The input of a collective that writes `result`.
 #[inline(always)]
@@ -44,139 +15,6 @@ fn operand(data: Data, result: &[u8]) -> Option<Operand<'static>> {
     }
     let (bytes, _) = input(data)?;
     (!overlap(bytes, result)).then_some(Operand::Bytes(bytes))
-}
-
-#[inline(always)]
-fn member(comm: &Comm, rank: i32) -> Option<usize> {
-    Some(rank as usize).filter(|rank| *rank < comm.size)
-}
-
-#[inline(always)]
-fn outgoing(comm: &Comm, data: Data, dest: i32, tag: i32) -> Option<(&'static [u8], Outbound)> {
-    let ((bytes, basic), dest, tag) =
-        (input(data)?, Some(member(comm, dest)?), tag.try_into().ok()?);
-    Some((bytes, Outbound { element: &basic.element, dest, tag, mode: SendMode::Standard }))
-}
-
-#[inline(always)]
-fn incoming(
-    comm: &Comm,
-    data: Data,
-    source: i32,
-    tag: i32,
-) -> Option<(&'static mut [u8], Inbound)> {
-    let (bytes, basic) = output(data)?;
-    let source =
-        if source == MPI_ANY_SOURCE { Source::Any } else { Source::Rank(member(comm, source)?) };
-    let tag = if tag == MPI_ANY_TAG { None } else { Some(tag.try_into().ok()?) };
-    Some((bytes, Inbound { element: &basic.element, item: ANY_LENGTH, source, tag }))
-}
-
-#[inline(always)]
-pub fn send(
-    call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
-    dest: i32,
-    tag: i32,
-    comm: CommHandle,
-) -> Outcome {
-    let comm = Comm::quick(comm)?;
-    let (data, to) = outgoing(comm, (buffer, count, datatype), dest, tag)?;
-    outcome(comm.raw(call).send(data, to))
-}
-
-#[inline(always)]
-pub fn recv(
-    call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
-    source: i32,
-    tag: i32,
-    comm: CommHandle,
-    status: Out<Status>,
-) -> Outcome {
-    let comm = Comm::quick(comm)?;
-    let (room, from) = incoming(comm, (buffer, count, datatype), source, tag)?;
-    outcome(comm.raw(call).recv(room, from).map(|it| status_of(it).write(status.optional())))
-}
-
-#[inline(always)]
-pub fn sendrecv(
-    call: Call,
-    out: Address,
-    out_count: i64,
-    out_type: DatatypeHandle,
-    dest: i32,
-    out_tag: i32,
-    into: Address,
-    in_count: i64,
-    in_type: DatatypeHandle,
-    source: i32,
-    in_tag: i32,
-    comm: CommHandle,
-    status: Out<Status>,
-) -> Outcome {
-    let comm = Comm::quick(comm)?;
-    let (data, to) = outgoing(comm, (out, out_count, out_type), dest, out_tag)?;
-    let (room, from) = incoming(comm, (into, in_count, in_type), source, in_tag)
-        .filter(|(room, _)| !overlap(data, room))?;
-    outcome(
-        comm.raw(call)
-            .sendrecv(data, to, room, from)
-            .map(|it| status_of(it).write(status.optional())),
-    )
-}
-
-#[inline(always)]
-pub fn isend(
-    call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
-    dest: i32,
-    tag: i32,
-    handle: CommHandle,
-    request: Out<RequestHandle>,
-) -> Outcome {
-    let (comm, request) = (Comm::quick(handle)?, request.optional()?);
-    let (data, to) = outgoing(comm, (buffer, count, datatype), dest, tag)?;
-    // SAFETY: the program lends its buffer until the request completes.
-    let made = match unsafe { comm.raw(call).isend(data, to) } {
-        Ok(raw) if raw.status_if_over().is_some() => Ok(SENT),
-        Ok(raw) => {
-            Request::register(handle, || Ok(Operation::new(raw, Stage::new(true), Kind::Send)))
-        }
-        Err(error) => Err(error.into()),
-    };
-    Some(made.map(|made| request.set(made)))
-}
-
-#[inline(always)]
-pub fn irecv(
-    call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
-    source: i32,
-    tag: i32,
-    handle: CommHandle,
-    request: Out<RequestHandle>,
-) -> Outcome {
-    let (comm, request) = (Comm::quick(handle)?, request.optional()?);
-    let (room, from) = incoming(comm, (buffer, count, datatype), source, tag)?;
-    let made = Request::register(
-        handle,
-        #[inline(always)]
-        move || {
-            // SAFETY: as in `isend`.
-            let raw = unsafe { comm.raw(call).irecv(room, from) }?;
-            Ok(Operation::new(raw, Stage::new(true), Kind::Receive))
-        },
-    );
-    Some(made.map(|made| request.set(made)))
 }
 
 #[inline(always)]
