@@ -1,8 +1,6 @@
 //! Times the patterns, and checks their results.
 //!
 //!     pcdprun -n 2 target/release/examples/patterns_yardstick [farm|uneven|ask|streams ...]
-//!
-//! Each figure is the median of five rounds.
 
 use std::time::{Duration, Instant};
 
@@ -11,17 +9,18 @@ use pcdp_patterns::{Actor, Actors, Context, Fallible, Farm, Pipeline, Topic, Top
 
 const ITEMS: u64 = 1_000_000;
 const TOTAL: u64 = ITEMS * (ITEMS - 1) / 2;
-const ROUND_TRIPS: u64 = 200_000;
+const ROUND_TRIPS: u64 = 20_000;
 
-/// Rank 0's seconds for `round`.
+/// This rank's seconds for one round.
+fn time(world: &Comm, round: impl FnOnce() -> Result<()>) -> Result<f64> {
+    world.barrier()?;
+    let start = Instant::now();
+    round().map(|()| start.elapsed().as_secs_f64())
+}
+
+/// The median of five rounds.
 fn seconds(world: &Comm, mut round: impl FnMut() -> Result<()>) -> Result<f64> {
-    let mut times = [0.0; 5];
-    for time in &mut times {
-        world.barrier()?;
-        let start = Instant::now();
-        round()?;
-        *time = start.elapsed().as_secs_f64();
-    }
+    let mut times = (0..5).map(|_| time(world, &mut round)).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[2])
 }
@@ -31,12 +30,12 @@ fn rate(what: &str, seconds: f64) -> String {
 }
 
 fn farm(world: &Comm) -> Result<String> {
-    let time = seconds(world, || {
+    let took = seconds(world, || {
         let results = Farm::new(world).map(0..ITEMS, |n| n + 1)?;
         assert!(results.is_none_or(|results| results.into_iter().eq(1..=ITEMS)));
         Ok(())
     })?;
-    Ok(rate("trivial tasks", time))
+    Ok(rate("trivial tasks", took))
 }
 
 /// Tasks that compute for exponential times with a mean of 1 ms.
@@ -44,7 +43,7 @@ fn uneven(world: &Comm) -> Result<String> {
     let mut random = fastrand::Rng::with_seed(1);
     let length = |_| Duration::from_secs_f64(-(1.0 - random.f64()).ln() / 1e3);
     let tasks: Vec<Duration> = (0..250 * world.size()).map(length).collect();
-    let time = seconds(world, || {
+    let took = seconds(world, || {
         Farm::new(world).for_each(tasks.iter().copied(), |length| {
             let start = Instant::now();
             while start.elapsed() < length {}
@@ -52,7 +51,7 @@ fn uneven(world: &Comm) -> Result<String> {
         })
     })?;
     let ideal = tasks.iter().sum::<Duration>().as_secs_f64() / world.size() as f64;
-    Ok(format!("uneven tasks: {:.1}% efficiency", 100.0 * ideal / time))
+    Ok(format!("uneven tasks: {:.1}% efficiency", 100.0 * ideal / took))
 }
 
 struct Successor;
@@ -68,7 +67,7 @@ impl Actor for Successor {
 
 fn ask(world: &Comm) -> Result<String> {
     let server = world.size() - 1;
-    let raw = seconds(world, || {
+    let raw = || {
         let mut n = 0_u64;
         for _ in 0..ROUND_TRIPS {
             if world.rank() == 0 {
@@ -83,8 +82,8 @@ fn ask(world: &Comm) -> Result<String> {
             }
         }
         Ok(())
-    })?;
-    let asked = seconds(world, || {
+    };
+    let asked = || {
         Actors::new(world).run(async |actors| {
             if actors.rank() == server {
                 actors.register("successor", actors.spawn(Successor))?;
@@ -97,8 +96,12 @@ fn ask(world: &Comm) -> Result<String> {
             }
             Ok(())
         })
-    })?;
-    let [raw, asked] = [raw, asked].map(|time| time * 1e9 / ROUND_TRIPS as f64);
+    };
+    // They take turns, since the time of a round trip changes whenever the ranks change cores.
+    let turn = |_| Ok([time(world, raw)?, time(world, asked)?]);
+    let mut turns = (0..51).map(turn).collect::<Result<Vec<_>>>()?;
+    turns.sort_by(|left, right| (left[1] / left[0]).total_cmp(&(right[1] / right[0])));
+    let [raw, asked] = turns[25].map(|time| time * 1e9 / ROUND_TRIPS as f64);
     Ok(format!("ask: {asked:.0} ns, {:.2} times a raw round trip of {raw:.0} ns", asked / raw))
 }
 
