@@ -113,7 +113,7 @@ fn layouts(
 ) -> [(Option<usize>, Vec<Range<usize>>); 4] {
     let ranks = 0..comm.size();
     let equal = |bytes| (Some(bytes), packed(ranks.clone().map(|_| bytes)));
-    let gaps = (comm.rank() % 2 == 0).then(|| {
+    let gaps = comm.rank().is_multiple_of(2).then(|| {
         ranks
             .clone()
             .map(|rank| ((20 - rank) * 100, uneven(rank)))
