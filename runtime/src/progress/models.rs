@@ -95,9 +95,8 @@ fn a_thread_that_wakes_leaves_the_bell_armed_for_another() {
             let rank = first.clone();
             (tag, spawn(move || _ = receive(&rank, tag)))
         });
-        while first.step().sleepers < 2 {
-            yield_now();
-        }
+        // So that the orders in which both sleep first need no interruption.
+        (0..2).for_each(|_| yield_now());
         for (tag, waiter) in waiters {
             send(&second, tag, 0, SendMode::Standard);
             waiter.join().unwrap();

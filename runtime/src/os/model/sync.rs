@@ -38,6 +38,7 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> loom::thread::JoinHandle<(
     loom::thread::Builder::new().stack_size(1 << 15).spawn(work).unwrap()
 }
 
+/// A number, not zero, that no other of loom's threads has.
 pub fn this_thread() -> usize {
     loom::thread_local!(static MARK: Box<u8> = Box::new(0));
     MARK.with(|mark| std::ptr::from_ref::<u8>(mark).addr())
