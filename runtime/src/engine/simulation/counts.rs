@@ -7,13 +7,13 @@ use pcdp_protocol::Settings;
 
 use super::Network;
 use crate::call::{Call, ElementType};
-use crate::engine::{Address, EAGER_BYTES, Engine, Key, Landing, Purpose, SendMode, Stamp};
+use crate::engine::{Address, Engine, Key, Landing, Purpose, SendMode, Stamp};
 use crate::frame::Peer;
 use crate::memory::Readable;
 
 #[test]
 fn a_half_sent_message_never_looks_settled() {
-    static DATA: [u8; 2 * EAGER_BYTES] = [0; _];
+    static DATA: [u8; 3 << 20] = [0; _];
     for seed in 0..20 {
         let mut network = Network::new(2, fastrand::Rng::with_seed(seed));
         let mut engines = [0, 1].map(|me| Engine::new(Peer(me), &Settings::on_one_host(2)));
@@ -41,7 +41,7 @@ fn a_half_sent_message_never_looks_settled() {
             assert!(!claimed.contains(&handled), "seed {seed}: balanced at {handled} frames");
             receiver.flush(&mut network.outlet(1));
             network.deliver(1, 0, sender);
-            if receiver.is_filling(receive) && !sender.links.to(Peer(1)).bulk.is_empty() {
+            if receiver.is_filling(receive) && sender.has_output() {
                 claimed.push(sender.traffic()[0].sent);
             }
             sender.flush(&mut network.outlet(0));
