@@ -8,7 +8,7 @@ use std::cell::Cell;
 use pcdp::raw;
 
 use super::*;
-use crate::request::{OVER, Request};
+use crate::request::{OVER, Request, turns};
 
 type Requests<'a> = &'a [Cell<RequestHandle>];
 
@@ -100,13 +100,17 @@ fn find(call: Call, manner: Manner, requests: Requests) -> Result<Found> {
         });
         request.inspect(|_| any_active.set(true))
     };
+    turns::before_search(&call, requests);
     let found = match manner {
         Manner::Wait => raw::await_any(&call, requests.len(), request_at)?,
         _ => raw::test_any(&call, requests.len(), request_at)?,
     };
     match (invalid.take(), found) {
         (Some(error), _) => Err(error),
-        (None, Some(at)) => Ok(Found::At(at)),
+        (None, Some(at)) => {
+            turns::after_search(requests, at);
+            Ok(Found::At(at))
+        }
         (None, None) => Ok(if any_active.get() { Found::NoneDone } else { Found::NoneActive }),
     }
 }

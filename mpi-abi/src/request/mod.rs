@@ -5,6 +5,7 @@ mod loan;
 pub mod orphans;
 pub mod stage;
 pub mod transfer;
+pub mod turns;
 
 use std::cell::Cell;
 
@@ -34,6 +35,7 @@ pub enum Form {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Send,
+    SynchronousSend,
     Receive,
     Collective,
     Cancelled,
@@ -95,7 +97,7 @@ impl Operation {
             Kind::Receive => status_of(status),
             Kind::Cancelled => Status::CANCELLED,
             Kind::Inactive => Status::EMPTY,
-            Kind::Send | Kind::Collective => Status::BLANK,
+            Kind::Send | Kind::SynchronousSend | Kind::Collective => Status::BLANK,
         }
     }
 
@@ -205,8 +207,8 @@ impl Request {
         })
     }
 
-    /// Cancels a receive that has not matched. A send goes on, from a copy if need be, so that
-    /// waiting for it no longer depends on its receiver.
+    /// Cancels a receive that has not matched. A send goes on: unless it is synchronous, from a
+    /// copy, so that waiting for it no longer depends on its receiver.
     pub fn cancel(handle: RequestHandle) -> Result<()> {
         if handle == SENT {
             return Ok(());

@@ -53,7 +53,8 @@ impl Outgoing {
         let data = stage.read(call, &self.buffer)?;
         // SAFETY: the program lends its buffer until the request completes, which holds the stage.
         let raw = unsafe { comm.raw(call).isend(data, self.to) }?;
-        Ok(Operation::new(raw, stage, Kind::Send))
+        let waits = self.to.mode == SendMode::Synchronous;
+        Ok(Operation::new(raw, stage, if waits { Kind::SynchronousSend } else { Kind::Send }))
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) use handover::Parcel;
 pub use point_to_point::{Inbound, Matched, Outbound};
 pub use request::Request;
 pub(crate) use varying::{Growing, Tally};
-pub use waiting::{await_all, await_any, test_any};
+pub use waiting::{await_all, await_any, rewind, test_any};
 
 pub use crate::call::{Call, ElementType, Site};
 pub use crate::collective::{Blocks, Builtin, Neighbours, Reduce, packed};

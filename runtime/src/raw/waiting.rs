@@ -61,6 +61,12 @@ pub fn test_any<'a>(
     Search::new(call, length, request_at).run(false)
 }
 
+/// Makes this thread's next search from the site of `call` take the first request that is done.
+pub fn rewind(call: &Call) {
+    Search::new(call, 0, |_| None).cursor(|cursor| cursor.set(REWOUND));
+}
+
+const REWOUND: usize = usize::MAX;
 const CURSORS: usize = 31;
 
 thread_local! {
@@ -91,7 +97,8 @@ impl<'a, 'c, F: Fn(usize) -> Option<&'a Request>> Search<'c, F> {
     }
 
     fn run(&self, waits: bool) -> Result<Option<usize>> {
-        let start = self.cursor(Cell::get).min(self.length);
+        let cursor = self.cursor(Cell::get);
+        let start = cursor.min(self.length);
         let Some((start, first)) = self.starting_at(start).next() else { return Ok(None) };
         self.cursor(|cursor| cursor.set(start + usize::from(first.pending.is_none())));
         let Some((group, _)) = &first.pending else { return Ok(Some(start)) };
@@ -102,6 +109,9 @@ impl<'a, 'c, F: Fn(usize) -> Option<&'a Request>> Search<'c, F> {
         }
         // Requests that are done already must not keep the frames for the others waiting.
         state.pump();
+        if cursor == REWOUND {
+            state.engine.operations.noticed.clear();
+        }
         let (mut found, mut seen) = (None, None);
         let ready = |state: &mut State| {
             let completions = Some(state.engine.operations.completions());

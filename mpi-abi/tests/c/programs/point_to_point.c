@@ -177,6 +177,34 @@ static void every_wait_and_test_completes_each_request_once(void) {
     }
 }
 
+static void waiting_for_any_takes_the_first_and_starves_none(void) {
+    MPI_Request requests[3];
+    int index, turns[3] = {0};
+    for (int list = 0; list < 3; list++) {
+        for (int i = 0; i < 3; i++) MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[i]);
+        for (int wait = 0; wait < (list == 2 ? 30 : 1); wait++) {
+            MPI_Waitany(3, requests, &index, MPI_STATUS_IGNORE);
+            turns[index]++;
+            MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[index]);
+        }
+        MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
+    }
+    CHECK_INTS(turns, 12, 10, 10);
+}
+
+static void a_cancelled_synchronous_send_completes_only_if_received_or_cancelled(void) {
+    int done, cancelled = 0, got;
+    MPI_Request request;
+    MPI_Status status;
+    MPI_Issend(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+    MPI_Cancel(&request);
+    MPI_Test(&request, &done, &status);
+    if (done) MPI_Test_cancelled(&status, &cancelled);
+    CHECK(done == cancelled);
+    if (!done) MPI_Recv(&got, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &status);
+    MPI_Wait(&request, &status);
+}
+
 static void a_freed_request_still_completes(void) {
     static int values[3], got[3];
     MPI_Datatype ends;
@@ -211,4 +239,6 @@ SCENARIOS(MPI_THREAD_SINGLE, S(every_send_mode_delivers), S(a_buffered_send_retu
           S(persistent_requests_start_again), S(exchanges_go_round_a_ring),
           S(the_null_rank_completes_at_once), S(a_matched_probe_hides_its_message),
           S(only_an_unmatched_receive_is_cancelled), S(every_wait_and_test_completes_each_request_once),
+          S(waiting_for_any_takes_the_first_and_starves_none),
+          S(a_cancelled_synchronous_send_completes_only_if_received_or_cancelled),
           S(a_freed_request_still_completes), S(an_operation_outlives_its_communicator))
