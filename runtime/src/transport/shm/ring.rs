@@ -74,6 +74,13 @@ impl Shape {
         Self { slots, data_bytes: bytes(16 << 20), hot_bytes: bytes(512 << 10) }
     }
 
+    /// The part of that which payloads of this size use. Each page costs both ends a fault, which
+    /// for small messages would be the time of the first few thousand.
+    #[inline(always)]
+    fn hot_for(self, length: usize) -> u32 {
+        length.saturating_mul(32).max(2 * CHUNK_BYTES).min(self.hot_bytes as usize) as u32
+    }
+
     fn data_at(self) -> usize {
         size_of::<Consumed>() + self.slots as usize * size_of::<Slot>()
     }
@@ -183,8 +190,8 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn is_past_hot(&self) -> bool {
-        self.written.bytes & (self.ring.shape.data_bytes - 1) >= self.ring.shape.hot_bytes
+    fn is_past_hot(&self, length: usize) -> bool {
+        self.written.bytes & (self.ring.shape.data_bytes - 1) >= self.ring.shape.hot_for(length)
     }
 
     #[inline(never)]
@@ -201,7 +208,8 @@ impl Writer {
     /// As [`Sink::put`](crate::frame::Sink::put).
     #[inline(always)]
     pub fn put(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
-        let rewound = payload.len() > INLINE_BYTES && self.is_past_hot() && self.should_rewind();
+        let rewound =
+            payload.len() > INLINE_BYTES && self.is_past_hot(payload.len()) && self.should_rewind();
         let start = if rewound { self.ring.rewound(self.written) } else { self.written };
         let (data, to_end) = self.ring.data(start);
         let mut length = payload.len().min(to_end);
@@ -285,9 +293,9 @@ impl Reader {
         deliver(&header, unsafe { std::slice::from_raw_parts(place, length) });
         self.read = self.read.after(length);
         // A writer that has filled the ring polls this word, so each store costs a miss.
-        let Shape { slots, hot_bytes, .. } = self.ring.shape;
-        let publishes = self.read.frames.wrapping_sub(self.published.frames) >= slots / 4
-            || self.read.bytes.wrapping_sub(self.published.bytes) >= hot_bytes / 4;
+        let shape = self.ring.shape;
+        let publishes = self.read.frames.wrapping_sub(self.published.frames) >= shape.slots / 4
+            || self.read.bytes.wrapping_sub(self.published.bytes) >= shape.hot_for(length) / 4;
         if publishes {
             self.published = self.read;
             let consumed = u64::from(self.read.bytes) << 32 | u64::from(self.read.frames);
