@@ -29,6 +29,7 @@ impl Rank {
             return;
         }
         let mut entered = self.step();
+        entered.wary = true;
         let poisoned = match entered.ended.replace(FINISHED.into()) {
             Some(reason) if reason == FINISHED => return,
             reason => reason.is_some(),

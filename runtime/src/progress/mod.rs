@@ -128,6 +128,8 @@ pub struct State {
     occupant: Option<Call>,
     /// Why every call fails from now on.
     ended: Option<String>,
+    /// Set with `occupant`, `ended` or `recorder`, so that a call has one thing to look at.
+    wary: bool,
     /// Grows whenever anything moves.
     epoch: u64,
     /// The epoch that the overseer was last told of, or that it cannot be told of.
@@ -222,6 +224,7 @@ impl Rank {
             sleepers: 0,
             occupant: None,
             ended: None,
+            wary: false,
             epoch: 1,
             reported: 0,
             stay: 0,
@@ -310,7 +313,9 @@ impl Rank {
 
     /// Makes every call that waits, and every later one, fail for this reason.
     pub fn poison(&self, reason: &str) {
-        self.step().ended.get_or_insert_with(|| reason.into());
+        let mut state = self.step();
+        state.ended.get_or_insert_with(|| reason.into());
+        state.wary = true;
     }
 
     /// Makes the threads that sleep in the library look again.
@@ -355,8 +360,9 @@ impl Drop for Entered<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         let state = &mut *self.state;
-        let has_audience = (state.sleepers > 0) | (self.returns & state.is_recording());
-        if has_audience || self.returns && !state.watched && state.has_standing_work() {
+        if state.sleepers > 0
+            || self.returns && (state.is_recording() || !state.watched && state.has_standing_work())
+        {
             self.rank.pass_on(state, self.returns);
         }
     }

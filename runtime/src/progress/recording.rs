@@ -1,6 +1,7 @@
 //! Admits calls, and tells the recorder what they do. Where the job has no recorder, each hook
 //! costs one branch at most.
 
+use std::hint::cold_path;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,10 +25,10 @@ impl State {
     }
 
     /// False if the call is refused.
-    #[cold]
     #[inline(never)]
     fn begin(&mut self, call: &Call, extent: Extent) -> bool {
         let admitted = !self.refuses();
+        self.wary = !admitted || self.is_recording();
         if let (true, Some(recorder)) = (admitted, &mut self.recorder) {
             recorder.begin(call, extent);
         }
@@ -38,11 +39,11 @@ impl State {
     #[inline(always)]
     pub fn note_send(&mut self, to: Peer) {
         if self.is_recording() {
+            cold_path();
             self.record_send(to);
         }
     }
 
-    #[cold]
     #[inline(never)]
     fn record_send(&mut self, peer: Peer) {
         let (Some(recorder), Some((call, envelope, number))) =
@@ -57,11 +58,11 @@ impl State {
     #[inline(always)]
     pub fn note_operation(&mut self, id: OpId) {
         if self.is_recording() {
+            cold_path();
             self.record_operation(id);
         }
     }
 
-    #[cold]
     #[inline(never)]
     fn record_operation(&mut self, id: OpId) {
         let Some(recorder) = &mut self.recorder else { return };
@@ -92,7 +93,7 @@ impl State {
     #[inline(always)]
     pub fn note_awaited(&mut self, peer: impl FnOnce(&Self) -> Option<Peer>) {
         if self.is_recording() {
-            std::hint::cold_path();
+            cold_path();
             let peer = peer(self);
             self.recorder.iter_mut().for_each(|recorder| recorder.awaits(peer));
         }
@@ -120,7 +121,7 @@ impl State {
     }
 
     /// Notes the end of a meeting at a board, to which `peer` came after this rank and all others.
-    #[cold]
+    #[inline(never)]
     pub fn record_meeting(&mut self, call: &Call, peer: Option<Peer>) {
         self.recorder.iter_mut().for_each(|recorder| recorder.stepped(call, peer, None));
     }
@@ -128,16 +129,17 @@ impl State {
     #[inline]
     pub(super) fn record_return(&mut self) {
         if let Some(recorder) = &mut self.recorder {
-            recorder.end_turn(self.missed_poll.as_ref().map(|(call, _)| call));
+            recorder.end_turn(self.missed_poll.as_ref().map(|(call, _)| call.site.address()));
         }
     }
 }
 
 impl Entered<'_> {
-    /// Whether a call takes more than to go ahead. It is one branch.
+    /// Whether a call takes more than to go ahead.
     #[inline(always)]
     pub fn is_wary(&self) -> bool {
-        self.occupant.is_some() | self.ended.is_some() | self.is_recording()
+        debug_assert!(self.wary || !self.refuses());
+        self.wary
     }
 
     /// Begins a call that ends with this turn of the lock. Fails if the program may not make one.
@@ -154,8 +156,11 @@ impl Entered<'_> {
 
     #[inline(always)]
     fn admit_for(&mut self, call: &Call, extent: Extent) -> Result<()> {
-        if self.is_wary() && !self.state.begin(call, extent) {
-            return Err(self.rank.refusal(self, call));
+        if self.is_wary() {
+            cold_path();
+            if !self.state.begin(call, extent) {
+                return Err(self.rank.refusal(self, call));
+            }
         }
         Ok(())
     }
@@ -169,7 +174,9 @@ impl Entered<'_> {
 impl Rank {
     /// Has all calls from now on recorded in the launcher's journal.
     pub fn start_recording(&self, journal: OwnedFd) -> io::Result<()> {
-        self.step().recorder = Some(Recorder::open(journal, self.settings.hosts.len())?);
+        let mut state = self.step();
+        state.recorder = Some(Recorder::open(journal, self.settings.hosts.len())?);
+        state.wary = true;
         self.recording.store(true, Relaxed);
         Ok(())
     }
@@ -178,11 +185,11 @@ impl Rank {
     #[inline(always)]
     pub fn end_collective(&self) {
         if self.recording.load(Relaxed) {
+            cold_path();
             self.record_end_of_collective();
         }
     }
 
-    #[cold]
     #[inline(never)]
     fn record_end_of_collective(&self) {
         self.step().recorder.iter_mut().for_each(|recorder| recorder.end_collective());

@@ -143,7 +143,7 @@ impl Entered<'_> {
     ) -> Result<()> {
         self.waiting += 1;
         if self.rank.threading == Threading::Serialized {
-            self.occupant = Some(*call);
+            (self.occupant, self.wary) = (Some(*call), true);
         }
         let mut idler = Idler::new(self);
         let mut stall = Stall::new(self, idler.now);

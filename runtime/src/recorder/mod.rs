@@ -47,6 +47,8 @@ pub struct Mail {
 struct Thread {
     /// How many collectives it is in: an operator may start another.
     collectives: u32,
+    /// The address of the line of its call.
+    line: usize,
     /// When the clock was last read in its call.
     mark: u64,
     /// Whether its call has done all but return since `mark`, which saves reading the clock again.
@@ -131,6 +133,7 @@ impl Recorder {
             Some((polled, end)) if polled == site && now.wrapping_sub(end) < POLL_GAP => end,
             _ => now,
         };
+        thread.line = call.site.address();
         (thread.mark, thread.settled, thread.claim) = (start, false, None);
         self.book.tables.lanes[lane].call = Open { start, waited: 0, site, awaited: NOBODY };
         self.calling += 1;
@@ -139,19 +142,17 @@ impl Recorder {
         }
     }
 
-    /// The thread lets go of the lock, to return to the program. `missed` is the rank's latest
-    /// poll, if that found nothing.
+    /// The thread lets go of the lock, to return to the program. `missed` is the address of the
+    /// line of the rank's latest poll, if that found nothing.
     #[inline]
-    pub fn end_turn(&mut self, missed: Option<&Call>) {
+    pub fn end_turn(&mut self, missed: Option<usize>) {
         let lane = self.lane();
         let (thread, open) = (&self.threads[lane], &self.book.tables.lanes[lane].call);
         if open.start == 0 || thread.collectives > 0 {
             return;
         }
-        let site = open.site;
         let end = if thread.settled { thread.mark } else { self.clock.ticks() };
-        let missed = missed.is_some_and(|poll| self.book.site(poll, Site::CALL) == site);
-        self.end(lane, end, missed);
+        self.end(lane, end, missed == Some(thread.line));
     }
 
     /// The thread's collective is over.
@@ -248,7 +249,7 @@ impl Recorder {
     }
 
     /// The time of the thread's latest step, coarse enough that 32 bits last for most of an hour.
-    #[cold]
+    #[inline(never)]
     pub fn short_time(&mut self) -> u32 {
         let lane = self.lane();
         (self.threads[lane].mark >> 12) as u32
