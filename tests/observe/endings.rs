@@ -5,7 +5,8 @@ use std::io::Write;
 use std::process::Command;
 use std::thread::{park, sleep};
 
-use nix::sys::signal::{SIGINT, SIGKILL, SIGQUIT, Signal, raise};
+use nix::sys::signal::{SIGINT, SIGKILL, SIGQUIT, Signal, kill, raise};
+use nix::unistd::getppid;
 use pcdp::Comm;
 use pcdp_test_support::{Job, RankResult, Running};
 
@@ -68,6 +69,21 @@ fn a_rank_that_crashes_leaves_its_records() {
     let (outcome, trace) = traced(Job::new(2), || stood_up(crash));
     outcome.exits(139);
     assert_ends_at_the_blocked_call(&trace, "SIGSEGV");
+}
+
+#[test]
+fn a_lost_host_is_named_and_the_others_keep_their_records() {
+    let ssh = r#"sh -c 'shift; exec sh -c "$*"' ssh"#;
+    let job = Job::new(2).flags(["--host", "a:1,b:1", "--ssh", ssh, "--stats"]);
+    let kill_shard = |_: &Comm| {
+        kill(getppid(), SIGKILL)?;
+        loop {
+            park();
+        }
+    };
+    let (outcome, trace) = traced(job, || stood_up(kill_shard));
+    outcome.exits(1).says("the agent on b was killed").says("nothing is recorded of rank 1");
+    assert_eq!(trace.unfinished(0), ["doomed", "sendrecv"]);
 }
 
 #[test]

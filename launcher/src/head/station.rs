@@ -160,7 +160,13 @@ impl<'a> Station<'a> {
         if self.profiler.as_mut().is_some_and(Profiler::compare_clocks) {
             for _ in 0..LOOKS_AT_CLOCKS {
                 self.crew.send(&Order::Clock(pcdp_journal::monotonic_nanoseconds()));
-                self.settle()?;
+                while self.crew.is_busy() {
+                    // After a fault, a shard may be gone and never answer.
+                    if self.is_out_of_time() || self.fault.is_some() && self.interrupted.is_none() {
+                        return Ok(());
+                    }
+                    self.turn(None)?;
+                }
             }
         }
         Ok(())

@@ -21,7 +21,7 @@ use crate::failure::Failure;
 use crate::plan::Plan;
 use crate::wire::Timing;
 
-/// The records that a job keeps by default, which make a trace of up to 180 MB.
+/// The records that a job keeps by default, which make a trace of up to 190 MB.
 const RECORDS: usize = 1 << 20;
 const LEAST_RECORDS_PER_RANK: usize = 1 << 10;
 
