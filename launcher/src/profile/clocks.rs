@@ -155,7 +155,7 @@ mod tests {
     fn no_arrow_points_backwards_even_where_no_shift_would_do() {
         let mut random = fastrand::Rng::with_seed(1);
         let arrows = (0..2000).map(|step| {
-            let mut end = || (random.usize(..5), step * 10 + random.i64(..200));
+            let mut end = || (random.usize(..5), step * 10 + random.i64(0..200));
             arrow(end(), end())
         });
         let arrows: Vec<_> = arrows.collect();
