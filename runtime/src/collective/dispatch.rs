@@ -171,7 +171,7 @@ pub async fn allgather(
         Blocks::Equal(bytes) => bytes * team.size,
         Blocks::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
     };
-    if let Some(segment) = table::bulk_allgather(team)
+    if let Some(segment) = table::bulk_blocks(team)
         && board_bulk::allgather(team, segment, input, output, blocks)?
     {
         return Ok(());
@@ -202,7 +202,7 @@ pub async fn alltoall(
         return Ok(());
     }
     if let Blocks::Equal(bytes) = blocks
-        && let Some(segment) = table::bulk_alltoall(team, bytes)
+        && let Some(segment) = table::bulk_blocks(team)
         && board_bulk::alltoall(team, segment, packed, output, bytes)?
     {
         return Ok(());

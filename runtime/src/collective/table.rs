@@ -72,14 +72,15 @@ pub fn board(team: &Team<'_>, posted: usize, read: usize) -> bool {
 /// The value of `Placement::forced` that sends all that can go there through the board.
 pub const FORCED_BULK: usize = 5;
 
-/// The size of the segments in which to go through the board, if that `pays` and can be done.
+/// The size of the segments in which to go through the board, if that `pays` and can be done. Two
+/// ranks are as quick or up to twice as quick by messages, which have shuttles.
 #[inline(always)]
 fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
     let (ranks, crowded, _) = job(team);
     let segment = match team.placement.forced {
         Some(forced) if cfg!(test) => (forced == FORCED_BULK).then_some(8 * ranks + 3),
         // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
-        _ => pays.then_some(if crowded { 256 * KIB } else { 128 * KIB }),
+        _ => (pays && ranks > 2).then_some(if crowded { 256 * KIB } else { 128 * KIB }),
     };
     segment.filter(|_| ranks > 1 && team.task.is_none())
 }
@@ -87,7 +88,7 @@ fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
 /// Below this the root gains more by not waiting for the others than by writing only once.
 #[inline(always)]
 pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    bulk(team, team.size > 2 && bytes >= 16 * KIB)
+    bulk(team, bytes >= 16 * KIB)
 }
 
 /// Up the tree the data is copied no more often, so slices win only once its depth counts.
@@ -96,22 +97,16 @@ pub fn bulk_reduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
     bulk(team, team.size > 4 && bytes >= 32 * KIB)
 }
 
-/// It takes two meetings, which for two ranks cost what one exchange of 4 KiB does.
+/// It takes two meetings, so less than this goes quicker in one or by messages.
 #[inline(always)]
 pub fn bulk_allreduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    bulk(team, bytes >= if team.size > 2 { KIB } else { 4 * KIB })
+    bulk(team, bytes >= KIB)
 }
 
-/// Allgather is as quick there as by messages for two ranks, and for 16 up to six times quicker.
+/// For allgather and alltoall, which with 16 ranks are up to six times quicker there.
 #[inline(always)]
-pub fn bulk_allgather(team: &Team<'_>) -> Option<usize> {
+pub fn bulk_blocks(team: &Team<'_>) -> Option<usize> {
     bulk(team, true)
-}
-
-/// Two ranks move large blocks 6% quicker through their rings, where reading overlaps writing.
-#[inline(always)]
-pub fn bulk_alltoall(team: &Team<'_>, block: usize) -> Option<usize> {
-    bulk(team, team.size > 2 || block <= 64 * KIB)
 }
 
 #[inline(always)]

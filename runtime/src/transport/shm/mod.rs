@@ -9,6 +9,7 @@ mod inlets;
 mod models;
 mod ring;
 mod segment;
+mod shuttles;
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -133,6 +134,11 @@ impl Shm {
                 if ring.take(|header, payload| deliver(*peer, header, payload)) {
                     self.fences.light();
                     door.bell.ring(News::Room);
+                }
+                if ring.has_shuttles()
+                    && let Some(Some(outlet)) = self.outlets.get_mut(peer.index())
+                {
+                    outlet.ring.take_shuttles(ring);
                 }
                 (moved, *heard) = (true, true);
             }

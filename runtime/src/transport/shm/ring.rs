@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::shuttles::{self, Shuttle, Shuttles};
 use crate::frame::{CUT_BYTES, Header};
 use crate::memory;
 use crate::os::cache::{LINE_BYTES, fetch_to_read, fetch_to_write};
@@ -34,12 +35,15 @@ const CRAMPED_FRAMES: u32 = 256;
 
 /// Marks a payload that lies at the start of the ring, and not after the last.
 const REWOUND: u32 = 1 << 31;
+/// Marks one that lies in a shuttle, whose number comes next.
+const SHUTTLED: u32 = 1 << 30;
+const SHUTTLE_AT: u32 = 24;
 
 #[repr(C, align(64))]
 struct Slot {
     /// One more than the number of frames before this one, once the rest is written.
     ready: AtomicU32,
-    /// The payload's size, and perhaps [`REWOUND`].
+    /// The payload's size, and perhaps [`REWOUND`] or [`SHUTTLED`].
     length: UnsafeCell<u32>,
     header: UnsafeCell<Header>,
     inline: UnsafeCell<[u8; INLINE_BYTES]>,
@@ -85,9 +89,19 @@ impl Shape {
         size_of::<Consumed>() + self.slots as usize * size_of::<Slot>()
     }
 
+    /// The largest payload of one frame, and so the size of a shuttle.
+    #[inline(always)]
+    fn largest(self) -> usize {
+        (self.hot_bytes as usize / 4).max(CHUNK_BYTES)
+    }
+
+    fn shuttles_at(self) -> usize {
+        (self.data_at() + self.data_bytes as usize).next_multiple_of(4096)
+    }
+
     /// The memory that a ring takes.
     pub fn bytes(self) -> usize {
-        (self.data_at() + self.data_bytes as usize).next_multiple_of(4096)
+        self.shuttles_at() + shuttles::EACH * self.largest()
     }
 }
 
@@ -95,6 +109,8 @@ struct Ring {
     consumed: NonNull<Consumed>,
     slots: NonNull<Slot>,
     data: NonNull<u8>,
+    /// Those that this rank starts with, and the other's.
+    shuttles: [NonNull<u8>; 2],
     shape: Shape,
     _mapping: Arc<Mapping>,
 }
@@ -103,11 +119,27 @@ struct Ring {
 unsafe impl Send for Ring {}
 
 impl Ring {
-    fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
+    fn new(mapping: Arc<Mapping>, offset: usize, pair: [usize; 2], shape: Shape) -> Self {
         assert!(offset.is_multiple_of(align_of::<Consumed>()));
         let data = mapping.at(offset + shape.data_at(), shape.data_bytes as usize);
         let slots = mapping.at(offset + size_of::<Consumed>(), 0).cast();
-        Self { consumed: mapping.at(offset, 0).cast(), slots, data, shape, _mapping: mapping }
+        let shuttles = pair
+            .map(|ring| mapping.at(ring + shape.shuttles_at(), shuttles::EACH * shape.largest()));
+        Self {
+            consumed: mapping.at(offset, 0).cast(),
+            slots,
+            data,
+            shuttles,
+            shape,
+            _mapping: mapping,
+        }
+    }
+
+    #[inline(always)]
+    fn shuttle(&self, shuttle: Shuttle) -> *mut u8 {
+        let number = shuttle.number() as usize;
+        let first = self.shuttles[number / shuttles::EACH % 2].as_ptr();
+        first.wrapping_add(number % shuttles::EACH * self.shape.largest())
     }
 
     #[inline(always)]
@@ -159,20 +191,24 @@ pub struct Writer {
     written: Position,
     seen_consumed: Position,
     last_length: usize,
+    shuttles: Shuttles,
     /// Chances to rewind that will be passed over, because the whole ring was needed of late.
     cramped: u32,
 }
 
 impl Writer {
+    /// `pair` has the offsets of the ring that this rank writes and of the one that it reads.
+    ///
     /// # Safety
-    /// The ring's memory must start as zero, and be used only by this writer and one reader.
-    pub unsafe fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
+    /// Their memory must start as zero, and each must have only one writer and one reader.
+    pub unsafe fn new(mapping: Arc<Mapping>, pair: [usize; 2], shape: Shape) -> Self {
         let start = Position::default();
         Self {
-            ring: Ring::new(mapping, offset, shape),
+            ring: Ring::new(mapping, pair[0], pair, shape),
             written: start,
             seen_consumed: start,
             last_length: 0,
+            shuttles: Shuttles::own(),
             cramped: 0,
         }
     }
@@ -208,27 +244,73 @@ impl Writer {
     /// As [`Sink::put`](crate::frame::Sink::put).
     #[inline(always)]
     pub fn put(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
+        if payload.len() > EARLY_BYTES && !self.shuttles.is_empty() {
+            return self.put_in_shuttle(&header.copied(), payload);
+        }
         let rewound =
             payload.len() > INLINE_BYTES && self.is_past_hot(payload.len()) && self.should_rewind();
         let start = if rewound { self.ring.rewound(self.written) } else { self.written };
         let (data, to_end) = self.ring.data(start);
-        let mut length = payload.len().min(to_end);
-        if length > CHUNK_BYTES {
-            let quarter = header.bytes.min(self.ring.shape.hot_bytes.into()) as usize / 4;
-            length = length.min(quarter.next_multiple_of(CUT_BYTES).max(CHUNK_BYTES));
-        }
+        let length = self.chunk(header, payload.len().min(to_end));
         let end = start.after(length);
         if !self.seems_to_fit(end) && !self.fits(end) {
             self.cramped = CRAMPED_FRAMES;
             return None;
         }
-        let slot = self.ring.slot(self.written);
-        let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
-        // SAFETY: the reader has released the slot and these bytes, and reads neither before the
-        // store below.
+        let place = if length <= INLINE_BYTES {
+            self.ring.slot(self.written).inline.get().cast()
+        } else {
+            data
+        };
+        // SAFETY: the reader has released the slot and these bytes.
         unsafe {
-            memory::copy_to(place, &payload[..length]);
-            slot.length.get().write(length as u32 | if rewound { REWOUND } else { 0 });
+            self.publish(header, &payload[..length], place, if rewound { REWOUND } else { 0 }, end)
+        };
+        self.last_length = length;
+        Some(length)
+    }
+
+    #[inline(never)]
+    fn put_in_shuttle(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
+        let (length, end) = (self.chunk(header, payload.len()), self.written.after(0));
+        if !self.seems_to_fit(end) && !self.fits(end) {
+            return None;
+        }
+        let shuttle = self.shuttles.pop()?;
+        let (place, marks) =
+            (self.ring.shuttle(shuttle), SHUTTLED | shuttle.number() << SHUTTLE_AT);
+        // SAFETY: the reader has released the slot, and the shuttle is this rank's until now.
+        unsafe { self.publish(header, &payload[..length], place, marks, end) };
+        self.last_length = 0;
+        Some(length)
+    }
+
+    /// How many of a message's next bytes go in one frame.
+    #[inline(always)]
+    fn chunk(&self, header: &Header, bytes: usize) -> usize {
+        if bytes <= CHUNK_BYTES {
+            return bytes;
+        }
+        let quarter = (header.bytes as usize / 4).next_multiple_of(CUT_BYTES);
+        bytes.min(quarter.clamp(CHUNK_BYTES, self.ring.shape.largest()))
+    }
+
+    /// # Safety
+    /// The next slot, and the payload's bytes at `place`, must be this writer's to change.
+    #[inline(always)]
+    unsafe fn publish(
+        &mut self,
+        header: &Header,
+        payload: &[u8],
+        place: *mut u8,
+        marks: u32,
+        end: Position,
+    ) {
+        let slot = self.ring.slot(self.written);
+        // SAFETY: the caller's promise. The reader looks at neither before the store below.
+        unsafe {
+            memory::copy_to(place, payload);
+            slot.length.get().write(payload.len() as u32 | marks);
             slot.header.get().write(header.copied());
         }
         slot.ready.store(end.frames, Release);
@@ -236,8 +318,14 @@ impl Writer {
         fetch_to_write(
             self.ring.slot(Position { frames: end.frames.wrapping_add(SLOTS_AHEAD), ..end }),
         );
-        self.last_length = length;
-        Some(length)
+    }
+
+    /// Takes over the shuttles that have come from the rank that this writes to.
+    #[inline(always)]
+    pub fn take_shuttles(&mut self, from: &mut Reader) {
+        while let Some(shuttle) = from.shuttles.pop() {
+            self.shuttles.push(shuttle);
+        }
     }
 
     /// Starts taking back the lines that a frame like the last would be written to.
@@ -253,14 +341,26 @@ pub struct Reader {
     ring: Ring,
     read: Position,
     published: Position,
+    shuttles: Shuttles,
 }
 
 impl Reader {
     /// # Safety
-    /// The ring's memory must start as zero, and be used only by this reader and one writer.
-    pub unsafe fn new(mapping: Arc<Mapping>, offset: usize, shape: Shape) -> Self {
+    /// As for [`Writer::new`].
+    pub unsafe fn new(mapping: Arc<Mapping>, pair: [usize; 2], shape: Shape) -> Self {
         let start = Position::default();
-        Self { ring: Ring::new(mapping, offset, shape), read: start, published: start }
+        Self {
+            ring: Ring::new(mapping, pair[1], pair, shape),
+            read: start,
+            published: start,
+            shuttles: Shuttles::default(),
+        }
+    }
+
+    /// Whether shuttles have come that no writer has taken over.
+    #[inline(always)]
+    pub fn has_shuttles(&self) -> bool {
+        !self.shuttles.is_empty()
     }
 
     /// Whether a frame has come.
@@ -269,7 +369,8 @@ impl Reader {
         self.ring.slot(self.read).ready.load(Acquire) == self.read.frames.wrapping_add(1)
     }
 
-    /// Hands the next frame, if there is one, to `deliver` and then frees its room. True if the writer can now see more room.
+    /// Hands the next frame, if there is one, to `deliver` and then frees its room. True if the
+    /// writer can now see more room.
     #[inline(always)]
     pub fn take(&mut self, deliver: impl FnOnce(&Header, &[u8])) -> bool {
         if !self.is_ready() {
@@ -277,21 +378,29 @@ impl Reader {
         }
         let slot = self.ring.slot(self.read);
         // SAFETY: the writer has published the slot, and leaves it alone until the store below.
-        let (header, length) = unsafe { (slot.header.get().read(), slot.length.get().read()) };
-        if length & REWOUND != 0 {
-            self.read = self.ring.rewound(self.read);
-        }
-        let (data, to_end) = self.ring.data(self.read);
-        let length = ((length & !REWOUND) as usize).min(to_end);
-        let place = if length <= INLINE_BYTES { slot.inline.get().cast() } else { data };
-        self.ring.first_lines(self.read, length).for_each(fetch_to_read);
+        let (header, word) = unsafe { (slot.header.get().read(), slot.length.get().read()) };
+        let length = word as usize % (1 << SHUTTLE_AT);
+        let (place, length, in_ring) = if word & SHUTTLED != 0 {
+            let shuttle = Shuttle::from_peer(word >> SHUTTLE_AT);
+            // No writer can have it before this returns.
+            self.shuttles.push(shuttle);
+            (self.ring.shuttle(shuttle), length.min(self.ring.shape.largest()), 0)
+        } else {
+            if word & REWOUND != 0 {
+                self.read = self.ring.rewound(self.read);
+            }
+            let (data, to_end) = self.ring.data(self.read);
+            let length = length.min(to_end);
+            self.ring.first_lines(self.read, length).for_each(fetch_to_read);
+            (if length <= INLINE_BYTES { slot.inline.get().cast() } else { data }, length, length)
+        };
         if length == 0 {
             // An answer with no payload is often just ahead of a message.
             fetch_to_read(self.ring.slot(self.read.after(0)));
         }
-        // SAFETY: as above, and the length stays inside the slot or the ring whatever was written.
+        // SAFETY: as above, and the length stays inside its place whatever was written.
         deliver(&header, unsafe { std::slice::from_raw_parts(place, length) });
-        self.read = self.read.after(length);
+        self.read = self.read.after(in_ring);
         // A writer that has filled the ring polls this word, so each store costs a miss.
         let shape = self.ring.shape;
         let publishes = self.read.frames.wrapping_sub(self.published.frames) >= shape.slots / 4

@@ -125,12 +125,24 @@ impl Segment {
     /// The writing end of a ring. Only rank `from` may ask, and only once.
     pub(super) fn writer(&self, from: usize, to: usize) -> Writer {
         // SAFETY: the range is that ring's alone, and it has no other writer.
-        unsafe { Writer::new(self.mapping.clone(), self.ring_at(from, to), self.shape) }
+        unsafe {
+            Writer::new(
+                self.mapping.clone(),
+                [self.ring_at(from, to), self.ring_at(to, from)],
+                self.shape,
+            )
+        }
     }
 
     /// The reading end of a ring. Only rank `to` may ask, and only once.
     pub(super) fn reader(&self, from: usize, to: usize) -> Reader {
         // SAFETY: the range is that ring's alone, and it has no other reader.
-        unsafe { Reader::new(self.mapping.clone(), self.ring_at(from, to), self.shape) }
+        unsafe {
+            Reader::new(
+                self.mapping.clone(),
+                [self.ring_at(to, from), self.ring_at(from, to)],
+                self.shape,
+            )
+        }
     }
 }
