@@ -1,6 +1,7 @@
 //! Joins the engine to the transport, under one lock, and makes sure that somebody drives them:
 //! the calling thread while the program is in a call, and a helper thread when it is not.
 
+mod entered;
 mod finish;
 mod helper;
 mod idle;
@@ -19,19 +20,19 @@ mod unwatched;
 mod wait;
 
 use std::io;
-use std::ops::{Deref, DerefMut};
+
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
+pub use entered::Entered;
 pub use overseer::Overseer;
 use pcdp_protocol::{FromRank, Settings, Survivors};
 use slab::Slab;
 pub use wait::Goal;
 
 use self::helper::Helper;
-
-use self::lock::{Guard, Lock};
+use self::lock::Lock;
 use self::manners::Manners;
 use self::overseer::Switchboard;
 use self::steering::Questions;
@@ -322,64 +323,5 @@ impl Rank {
     #[cold]
     fn rouse(&self) {
         self.door.bell.ring(News::Arrival);
-    }
-}
-
-/// The lock, held by a call. Letting go passes on whatever the call leaves unfinished.
-pub struct Entered<'a> {
-    rank: &'a Rank,
-    state: Guard<'a, State>,
-    /// Whether the program runs next, and may not call again for long.
-    returns: bool,
-}
-
-impl Entered<'_> {
-    /// Whether this is the lock of `rank`.
-    pub fn is_of(&self, rank: &Rank) -> bool {
-        std::ptr::eq(self.rank, rank)
-    }
-}
-
-impl Deref for Entered<'_> {
-    type Target = State;
-
-    #[inline(always)]
-    fn deref(&self) -> &State {
-        &self.state
-    }
-}
-
-impl DerefMut for Entered<'_> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut State {
-        &mut self.state
-    }
-}
-
-impl Drop for Entered<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        let state = &mut *self.state;
-        if state.sleepers > 0
-            || self.returns && (state.is_recording() || !state.watched && state.has_standing_work())
-        {
-            self.rank.pass_on(state, self.returns);
-        }
-    }
-}
-
-impl Rank {
-    #[cold]
-    fn pass_on(&self, state: &mut State, returns: bool) {
-        if state.sleepers > 0 {
-            state.epoch += 1;
-            self.rouse();
-        }
-        if returns && !state.watched && state.has_standing_work() {
-            self.call_helper(state);
-        }
-        if returns {
-            state.record_return();
-        }
     }
 }
