@@ -6,7 +6,7 @@
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use super::{Segment, Shm};
+use super::{Segment, Shm, shuttles};
 use crate::frame::{Header, Peer};
 use crate::os::fence::Fences;
 use crate::os::mapping::new_memory;
@@ -30,8 +30,9 @@ fn witnesses(count: usize) -> Arc<Vec<Witness>> {
 }
 
 /// Sends `frames` frames of `bytes` through a ring that holds `capacity` of them. The first
-/// `early` are written before the reader starts, which keeps the number of orders down.
-fn stream(bytes: usize, capacity: usize, early: usize, frames: usize) {
+/// `early` are written before the reader starts, which keeps the number of orders down. The first
+/// `shuttled` do not lie in the ring.
+fn stream(bytes: usize, capacity: usize, early: usize, shuttled: usize, frames: usize) {
     let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
     let (mut writer, mut reader) = (segment.writer(0, 1), segment.reader(0, 1));
     let (written, freed) = (witnesses(frames), witnesses(frames));
@@ -43,7 +44,8 @@ fn stream(bytes: usize, capacity: usize, early: usize, frames: usize) {
             while writer.put(&header, &vec![number as u8; bytes]).is_none() {
                 yield_now();
             }
-            number.checked_sub(capacity).inspect(|&overwritten| freed[overwritten].touch());
+            let overwritten = number.checked_sub(capacity).filter(|&it| it >= shuttled);
+            overwritten.inspect(|&it| freed[it].touch());
         }
     };
     (0..early).for_each(&mut write);
@@ -63,12 +65,44 @@ fn stream(bytes: usize, capacity: usize, early: usize, frames: usize) {
 
 #[test]
 fn a_slot_is_read_after_it_is_written_and_reused_after_it_is_read() {
-    check(2, || stream(8, 32, 32, 34));
+    check(2, || stream(8, 32, 32, 0, 34));
 }
 
 #[test]
 fn payload_bytes_are_read_after_they_are_written_and_reused_after_they_are_read() {
-    check(2, || stream(16 << 10, 2, 0, 4));
+    check(2, || stream(16 << 10, 2, shuttles::EACH, shuttles::EACH, shuttles::EACH + 4));
+}
+
+#[test]
+fn a_shuttle_is_written_only_after_its_last_payload_is_read() {
+    check(2, || {
+        let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
+        let used = witnesses(1);
+        // Two ranks take turns, so one shuttle carries everything.
+        let player = |me: usize| {
+            let (mut writer, mut reader) = (segment.writer(me, 1 - me), segment.reader(1 - me, me));
+            let used = used.clone();
+            move || {
+                for turn in 0..3 {
+                    if turn % 2 == me {
+                        used[0].touch();
+                        writer.put(&Header::default(), &[turn as u8; 1024]).unwrap();
+                        continue;
+                    }
+                    while !reader.is_ready() {
+                        yield_now();
+                    }
+                    reader.take(|_, payload| assert_eq!(payload, [turn as u8; 1024]));
+                    used[0].touch();
+                    assert!(reader.has_shuttles());
+                    writer.take_shuttles(&mut reader);
+                }
+            }
+        };
+        let (mut first, second) = (player(0), spawn(player(1)));
+        first();
+        second.join().unwrap();
+    });
 }
 
 #[test]
