@@ -59,8 +59,11 @@ impl Manners {
             (false, true) => SOCKET_SPINS,
             (false, false) => SPINS,
         };
-        let first = place * cores / ranks;
-        let home = first..((place + 1) * cores / ranks).max(first + 1);
+        // Crowded ranks are dealt round the cores, so that neighbours can run at the same time.
+        let home = match place.checked_rem(cores) {
+            Some(core) if ranks > cores => core..core + 1,
+            _ => place * cores / ranks..(place + 1) * cores / ranks,
+        };
         let round =
             LONGEST_ROUND.min(SOCKET_TURN * u32::from(sockets) * (ranks / cores.max(1)) as u32);
         Self {
