@@ -121,7 +121,8 @@ pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
     match () {
         _ if ranks <= 2 => Bcast::Binomial,
         _ if hosts => Bcast::ByHost,
-        _ if crowded => Bcast::Direct,
+        // Each ring that the root writes to is cold: 8 bytes reach 64 ranks twice as fast by a tree.
+        _ if crowded && bytes > 64 => Bcast::Direct,
         // Filling the chain takes a segment's time for each rank.
         _ if bytes >= ranks * super::bcast_chain::SEGMENT_BYTES => Bcast::Chain,
         _ => Bcast::Binomial,
