@@ -1,7 +1,7 @@
 //! The ranks' records as spans on threads, and the arrows that join them.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use pcdp_journal::{Journal, Lane, Open, Record};
 
@@ -94,6 +94,13 @@ impl Weaver {
             Thread { name, spans: unfinished(lane).filter_map(open).collect() }
         };
         let mut threads: Vec<_> = journal.lanes.iter().enumerate().map(thread).collect();
+        // Two readings of the clock can be alike, which leaves a span no earlier moment inside it.
+        let spans = journal.records.iter().filter(|it| it.kind == Record::SPAN);
+        let times = spans.map(|it| (it.lane, scale.time(it.time), scale.time(it.end_or_bytes)));
+        let instants: HashSet<_> = times
+            .filter(|&(_, start, end)| end <= start + 1)
+            .map(|(lane, start, _)| (lane, start))
+            .collect();
         for record in &journal.records {
             let &Record { time, end_or_bytes, site_or_tag, peer, number, lane, kind } = record;
             let Some(thread) = threads.get_mut(usize::from(lane)) else { continue };
@@ -101,7 +108,9 @@ impl Weaver {
                 thread.spans.extend(span(time, end_or_bytes, site_or_tag, peer, number));
             } else {
                 // A receive has the time of its call's end, and is to lie inside that call.
-                let time = scale.time(time) - i64::from(kind == Record::RECEIVED);
+                let time = scale.time(time);
+                let time =
+                    time - i64::from(kind == Record::RECEIVED && !instants.contains(&(lane, time)));
                 self.join(End { rank, thread: lane.into(), time }, record);
             }
         }
