@@ -41,6 +41,11 @@ impl Members {
         }
     }
 
+    /// The job's number for each member, in order.
+    pub fn peers(&self) -> impl Iterator<Item = Peer> {
+        (0..self.len()).filter_map(|rank| self.peer(rank))
+    }
+
     /// Where a rank of the job stands among the members.
     #[inline(always)]
     pub fn rank(&self, peer: Peer) -> Option<usize> {

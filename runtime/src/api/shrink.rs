@@ -30,7 +30,7 @@ impl Comm {
         }
         let (members, proposal) = (group.members.as_set(), group.fresh_context());
         let left = group.rank.enter(&call)?.shrink(&call, group.context, members, proposal)?;
-        let peers = (0..group.size).filter_map(|rank| group.members.peer(rank));
+        let peers = group.members.peers();
         let peers: Vec<Peer> = peers.filter(|peer| left.members.contains(peer.index())).collect();
         Ok(Comm::new(group.derive(left.context, Members::new(peers).into(), Name::MadeBy(call))))
     }

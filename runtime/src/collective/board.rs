@@ -39,7 +39,7 @@ fn take_seat<'a>(team: &Team<'a>) -> Result<Option<&'a Seat>> {
     if !seating.used.swap(true, Relaxed) {
         return Ok(None);
     }
-    let mut peers = (0..team.size).filter_map(|rank| team.members.peer(rank));
+    let mut peers = team.members.peers();
     let state = team.rank.step();
     // A board has no way to fail a wait for a rank that has died.
     let needs_messages = team.rank.settings.steered || team.rank.settings.keep_going;
@@ -128,7 +128,7 @@ pub(super) fn meet_at(
     state.block_on(team.call, ready, || Goal::Meeting {
         attendance: meeting.ask_to_be_woken(),
         round: team.round,
-        peers: (0..team.size).filter_map(|rank| team.members.peer(rank)).collect(),
+        peers: team.members.peers().collect(),
     })?;
 
     if state.is_recording() {
@@ -136,7 +136,7 @@ pub(super) fn meet_at(
         state.record_meeting(team.call, last);
     }
     if meeting.must_wake() {
-        let peers = (0..team.size).filter_map(|rank| team.members.peer(rank));
+        let peers = team.members.peers();
         peers.for_each(|peer| state.transport.shm.rouse(peer));
     }
     drop(state);

@@ -64,7 +64,7 @@ impl Placement {
     /// That of a new communicator of `rank`'s.
     pub fn new(rank: &Rank, members: &Members) -> Self {
         let all = &rank.settings.hosts;
-        let peers = (0..members.len()).filter_map(|member| members.peer(member));
+        let peers = members.peers();
         let hosts: Vec<u32> = peers.map(|peer| all[peer.index()]).collect();
         let me = members.rank(rank.me).expect("it is a member");
         Self::on_hosts(&hosts, members, me, rank.crowded, None)

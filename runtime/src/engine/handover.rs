@@ -3,7 +3,6 @@
 
 use super::Engine;
 use super::key::Key;
-use super::link::LATEST;
 use super::operation::{OpId, Work};
 use super::receive::{Incoming, Landing};
 use super::send::Address;
@@ -42,9 +41,7 @@ impl Engine {
         } else {
             self.links.queue_control(to, header.copied());
         }
-        let link = self.links.to(to);
-        link.latest[link.messages_sent as usize % LATEST] = header.copied();
-        link.messages_sent += 1;
+        self.links.to(to).note_message(&header);
     }
 
     /// Handles a block's arrival. If it cannot be mapped, its receive will fail.

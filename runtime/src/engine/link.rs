@@ -69,6 +69,15 @@ pub struct Link {
     pub latest: [Header; LATEST],
 }
 
+impl Link {
+    /// Counts a message that has been started, and keeps its header for the farewell.
+    #[inline(always)]
+    pub fn note_message(&mut self, header: &Header) {
+        self.latest[self.messages_sent as usize % LATEST] = header.copied();
+        self.messages_sent += 1;
+    }
+}
+
 /// A link for each peer that is not silent.
 pub struct Links {
     by_peer: Vec<Option<Box<Link>>>,

@@ -91,8 +91,7 @@ impl Engine {
         let sent = if link.ordered.is_empty() { sink.put(to, &header, first) } else { None };
         link.credit -= if eager { header.cost() } else { 0 };
         link.frames_sent += u64::from(sent.is_some());
-        link.latest[link.messages_sent as usize % LATEST] = header.copied();
-        link.messages_sent += 1;
+        link.note_message(&header);
         let queued = sent != Some(first.len());
         if !queued && awaits.is_none() {
             return None;

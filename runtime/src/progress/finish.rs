@@ -79,7 +79,7 @@ impl Entered<'_> {
         let mut reminded = Instant::now();
         loop {
             // What has arrived is counted too, so that the farewell can name it.
-            let _ = (0..4096).all(|_| self.pump());
+            self.catch_up();
             let mut behind: Vec<Peer> = self.engine.backed_up().to_vec();
             behind.extend(self.transport.sockets.iter_mut().flat_map(|it| it.undelivered()));
             if behind.is_empty() {

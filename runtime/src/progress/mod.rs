@@ -164,6 +164,13 @@ impl State {
         moved
     }
 
+    /// Pumps until nothing moves, or until a flood has had its share.
+    fn catch_up(&mut self) {
+        /// More than a ring holds.
+        const MAX_PUMPS: usize = 4096;
+        let _ = (0..MAX_PUMPS).all(|_| self.pump());
+    }
+
     /// Sends the answers that a new receive has caused.
     #[inline(always)]
     pub fn flush(&mut self) {

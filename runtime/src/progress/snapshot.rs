@@ -22,7 +22,7 @@ impl Rank {
         let mut state = self.state.lock();
         let epoch = state.epoch;
         // A flood is cut short: its frames then show in the counts.
-        let _ = (0..4096).all(|_| state.pump());
+        state.catch_up();
         let snapshot = self.describe(&mut state);
         // This answer replaces the last report, so a rank that is stuck again must say so again.
         let withdrawn = !snapshot.stuck && std::mem::take(&mut state.reported) == state.epoch;

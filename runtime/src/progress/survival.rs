@@ -13,8 +13,7 @@ impl Rank {
     pub(super) fn mourn(&self, peer: Peer) {
         self.contacts.iter().for_each(|contacts| contacts.gone(peer));
         let mut state = self.step();
-        // More than a ring holds, and a bound on a flood from other ranks.
-        let _ = (0..4096).all(|_| state.pump());
+        state.catch_up();
         state.engine.peer_died(peer);
         state.stir();
     }
