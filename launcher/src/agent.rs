@@ -20,7 +20,7 @@ use signal_hook_mio::v1_0::Signals;
 use crate::crew::{BEATS_PER_TIMEOUT, Crew};
 use crate::failure::Failure;
 use crate::link::Link;
-use crate::os;
+use crate::polling;
 use crate::shard::{SURVIVED, Shards, terminated};
 use crate::wire::{Assignment, Event, Order};
 
@@ -67,7 +67,7 @@ fn report_for_duty() -> Result<(Link, Assignment), Failure> {
     let nothing = File::options().read(true).write(true).open("/dev/null")?;
     dup2_stdin(&nothing).and(dup2_stdout(&nothing))?;
 
-    let greeting = link.receive_with(|body| String::from_utf8_lossy(body).into_owned())?;
+    let greeting = link.receive_greeting()?;
     if let Some(theirs) = greeting.filter(|theirs| theirs != GREETING) {
         let cure = "install the same version on every host";
         return Err(Failure::fault(format!("this host has {GREETING}, not {theirs}: {cure}")));
@@ -126,10 +126,10 @@ fn relay(
         if signals.pending().filter(|&signal| signal == SIGTERM).count() > 0 {
             events.push_back(Event::Failed(terminated(&assignment.host)));
         }
-        if os::due(&mut give_up_at) {
+        if polling::due(&mut give_up_at) {
             return Err(Failure::fault(format!("the launcher has been silent for {limit:?}")));
         }
-        if os::due(&mut beat_at) {
+        if polling::due(&mut beat_at) {
             beat_at = Some(Instant::now() + limit / BEATS_PER_TIMEOUT);
             events.push_back(Event::Beat);
         }
@@ -137,7 +137,7 @@ fn relay(
         head.flush(poll.registry());
         crew.flush(poll.registry());
 
-        os::wait(&mut poll, &mut woken, [give_up_at, beat_at])?;
+        polling::wait(&mut poll, &mut woken, [give_up_at, beat_at])?;
         for Token(shard) in woken.iter().map(|event| event.token()).filter(|&token| token != ABOVE)
         {
             if let Some(loss) = crew.receive(shard, &mut events) {

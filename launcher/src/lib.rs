@@ -19,6 +19,7 @@ pub mod hosts;
 mod link;
 mod os;
 mod plan;
+mod polling;
 mod profile;
 mod shard;
 mod wire;

@@ -1,9 +1,8 @@
 //! Packets over a socket or a pair of pipes. Once registered, a link never blocks.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Write};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 use mio::unix::SourceFd;
@@ -13,23 +12,7 @@ use pcdp_protocol::codec::{self, Packets};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::os;
-
-const READ_BYTES: usize = 256 << 10;
-
-/// Hands `take` the bytes of one read of at most `limit`; `None` if the read would block.
-pub fn read_with<T>(
-    mut source: impl Read,
-    limit: usize,
-    take: impl FnOnce(&[u8]) -> T,
-) -> io::Result<Option<T>> {
-    thread_local!(static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; READ_BYTES]));
-    SCRATCH.with_borrow_mut(|scratch| match source.read(&mut scratch[..limit.min(READ_BYTES)]) {
-        Ok(count) => Ok(Some(take(&scratch[..count]))),
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        Err(error) => Err(error),
-    })
-}
+use crate::polling::{self, read_with};
 
 pub struct Link {
     reader: File,
@@ -72,13 +55,13 @@ impl Link {
     pub fn register(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
         self.token = token;
         if let Some(writer) = &self.writer {
-            os::watch(registry, writer, token, Interest::WRITABLE)?;
+            polling::watch(registry, writer, token, Interest::WRITABLE)?;
         }
-        os::watch(registry, &self.reader, token, Interest::READABLE)
+        polling::watch(registry, &self.reader, token, Interest::READABLE)
     }
 
     /// The next packet as `parse` sees it, if one is here. The end of the stream is an error.
-    pub fn receive_with<T>(&mut self, parse: impl FnOnce(&[u8]) -> T) -> io::Result<Option<T>> {
+    fn receive_with<T>(&mut self, parse: impl FnOnce(&[u8]) -> T) -> io::Result<Option<T>> {
         loop {
             if let Some(body) = self.inbox.next_body().map_err(io::Error::other)? {
                 return Ok(Some(parse(body)));
@@ -87,7 +70,7 @@ impl Link {
                 self.inbox.extend(bytes);
                 bytes.len()
             };
-            match read_with(&self.reader, READ_BYTES, keep)? {
+            match read_with(&self.reader, usize::MAX, keep)? {
                 None => return Ok(None),
                 Some(0) => return Err(ErrorKind::UnexpectedEof.into()),
                 Some(_) => {}
@@ -97,6 +80,11 @@ impl Link {
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
         self.receive_with(codec::decode)?.transpose().map_err(io::Error::other)
+    }
+
+    /// The first packet, which is text in every version.
+    pub fn receive_greeting(&mut self) -> io::Result<Option<String>> {
+        self.receive_with(|body| String::from_utf8_lossy(body).into_owned())
     }
 
     /// Queues a value for [`flush`](Self::flush).

@@ -1,16 +1,12 @@
-//! Processes and descriptors, as Linux has them. All of the launcher's `unsafe` is here.
+//! Processes and their limits, as Linux has them. All of the launcher's `unsafe` is here.
+//! It knows nothing of jobs or ranks.
 #![allow(unsafe_code)]
 
 use std::fs;
-use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, AsRawFd};
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::Instant;
 
-use mio::unix::SourceFd;
-use mio::{Events, Interest, Poll, Registry, Token};
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -94,34 +90,6 @@ fn children_in_other_groups() -> Vec<Pid> {
 pub fn raise_descriptor_limit() -> io::Result<()> {
     let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
-}
-
-/// Makes a descriptor non-blocking, and registers it.
-pub fn watch(registry: &Registry, fd: impl AsFd, token: Token, wish: Interest) -> io::Result<()> {
-    fcntl(&fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-    registry.register(&mut SourceFd(&fd.as_fd().as_raw_fd()), token, wish)
-}
-
-pub fn unwatch(registry: &Registry, fd: impl AsFd) -> io::Result<()> {
-    registry.deregister(&mut SourceFd(&fd.as_fd().as_raw_fd()))
-}
-
-/// Waits for events, a signal, or the earliest of the deadlines.
-pub fn wait(
-    poll: &mut Poll,
-    events: &mut Events,
-    deadlines: impl IntoIterator<Item = Option<Instant>>,
-) -> io::Result<()> {
-    let deadline = deadlines.into_iter().flatten().min();
-    match poll.poll(events, deadline.map(|at| at.saturating_duration_since(Instant::now()))) {
-        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
-        result => result,
-    }
-}
-
-/// Whether a deadline has passed, in which case it is cleared.
-pub fn due(deadline: &mut Option<Instant>) -> bool {
-    deadline.take_if(|at| *at <= Instant::now()).is_some()
 }
 
 pub fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {

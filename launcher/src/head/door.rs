@@ -7,6 +7,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use mio::{Interest, Registry, Token};
 
 use crate::os;
+use crate::polling;
 
 /// The tokens from here up are the door's: the listener, and then the callers.
 pub const FIRST_TOKEN: usize = 1 << 25;
@@ -31,7 +32,7 @@ impl<T> Door<T> {
     pub fn open(expected: impl Iterator<Item = T>, registry: &Registry) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0))
             .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, 0)))?;
-        os::watch(registry, &listener, Token(FIRST_TOKEN), Interest::READABLE)?;
+        polling::watch(registry, &listener, Token(FIRST_TOKEN), Interest::READABLE)?;
         let (password, expected) = (os::random()?, expected.enumerate().collect());
         Ok(Self { listener, password, expected, callers: BTreeMap::new(), last_token: FIRST_TOKEN })
     }
@@ -54,7 +55,7 @@ impl<T> Door<T> {
         // An error here is the caller's, such as a connection that was reset while it waited.
         while let Some(Ok((socket, _))) = (token == FIRST_TOKEN).then(|| self.listener.accept()) {
             self.last_token += 1;
-            os::watch(registry, &socket, Token(self.last_token), Interest::READABLE)?;
+            polling::watch(registry, &socket, Token(self.last_token), Interest::READABLE)?;
             self.callers.insert(self.last_token, socket);
             admitted.extend(self.answer(self.last_token, registry));
             if self.callers.len() > self.expected.len() + SPARE_CALLERS {
@@ -78,7 +79,7 @@ impl<T> Door<T> {
             return None;
         }
         socket.set_nodelay(true).ok()?;
-        os::unwatch(registry, &socket).ok()?;
+        polling::unwatch(registry, &socket).ok()?;
         Some((self.expected.remove(&(u32::from_le_bytes(*position) as usize))?, socket))
     }
 }

@@ -8,12 +8,12 @@ use std::thread;
 use std::time::Duration;
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::PollFlags;
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
 use super::{Note, Postbox};
-use crate::link::read_with;
+use crate::polling::{self, read_with};
 use crate::wire::Order;
 
 /// The kernel does not tell a job when it is brought to the foreground.
@@ -92,9 +92,7 @@ fn read_piece() -> io::Result<Vec<u8>> {
         match read_with(&input, usize::MAX, <[u8]>::to_vec) {
             Ok(Some(piece)) => return Ok(piece),
             // Another program has left the descriptor non-blocking.
-            Ok(None) => {
-                _ = poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE)
-            }
+            Ok(None) => polling::wait_for(&input, PollFlags::POLLIN, None),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(_)
                 if input.is_terminal()

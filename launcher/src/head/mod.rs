@@ -1,6 +1,7 @@
 //! The head: the process that the user started. It brings up the hosts, runs the job once or, to
 //! explore it, many times, and says how it ended.
 
+mod carrier;
 mod directory;
 mod door;
 mod explore;

@@ -3,27 +3,23 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
 
-use mio::{Interest, Registry, Token};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
+use mio::{Registry, Token};
 
+use super::carrier::Carrier;
 use super::door::{self, Door};
 use crate::agent::{self, Briefing};
 use crate::crew::{Crew, Loss};
 use crate::failure::Failure;
 use crate::hosts::roster::Route;
-use crate::link::{Link, read_with};
+use crate::link::Link;
 use crate::os;
 use crate::plan::{Plan, Share};
 use crate::shard::Shards;
@@ -46,24 +42,18 @@ const SRUN_FLAGS: [&str; 8] = [
     "--input=all",
 ];
 
-/// How much of the end of a carrier's standard error a report quotes.
-const QUOTED_BYTES: usize = 2048;
-
-const LAST_WORDS: Duration = Duration::from_millis(300);
-
-/// An ssh or an srun.
-struct Carrier {
-    child: Child,
-    /// The crew's numbers for the agents that it started.
-    members: Range<usize>,
-    complaints: Vec<u8>,
+/// An agent that srun starts.
+struct Expected {
+    /// Its number in the crew.
+    member: usize,
+    /// An index into the plan's shares.
+    share: usize,
 }
 
 #[derive(Default)]
 pub struct Remotes {
     carriers: Vec<Carrier>,
-    /// With each agent's number in the crew, and its share's in the plan.
-    door: Option<Door<(usize, usize)>>,
+    door: Option<Door<Expected>>,
     /// Only the first failed login is reported, so only its reason is waited for.
     has_waited: bool,
 }
@@ -130,9 +120,12 @@ impl Remotes {
             || plan.shares.iter().enumerate().filter(|(_, share)| share.route == Route::Srun);
         let nodes: Vec<String> = shares().map(|(_, share)| share.name.clone()).collect();
         let agents: Vec<_> = shares()
-            .map(|(index, share)| (crew.add_agent(&share.name, &share.seats), index))
+            .map(|(index, share)| Expected {
+                member: crew.add_agent(&share.name, &share.seats),
+                share: index,
+            })
             .collect();
-        let members = agents[0].0..agents[0].0 + agents.len();
+        let members = agents[0].member..agents[0].member + agents.len();
         let door = Door::open(agents.into_iter(), registry)?;
 
         let (ours, theirs) = UnixStream::pair()?;
@@ -152,23 +145,13 @@ impl Remotes {
 
     fn spawn(
         &mut self,
-        mut command: Command,
+        command: Command,
         members: Range<usize>,
         registry: &Registry,
     ) -> Result<(), Failure> {
-        // In a group of its own it does not get Ctrl-C, which the head passes on through it.
-        let child = command.stderr(Stdio::piped()).process_group(0).spawn();
-        let child = child.map_err(|error| {
-            Failure::fault(format!("cannot run {}: {error}", command.get_program().display()))
-        })?;
         let token = Token(FIRST_TOKEN + self.carriers.len());
-        let carrier = self.carriers.push_mut(Carrier { child, members, complaints: Vec::new() });
-        Ok(os::watch(
-            registry,
-            carrier.child.stderr.as_ref().expect("it is piped"),
-            token,
-            Interest::READABLE,
-        )?)
+        self.carriers.push(Carrier::start(command, members, registry, token)?);
+        Ok(())
     }
 
     pub fn wake(
@@ -181,7 +164,7 @@ impl Remotes {
         if token.0 < door::FIRST_TOKEN {
             self.carriers[token.0 - FIRST_TOKEN].listen();
         } else if let Some(door) = &mut self.door {
-            for ((member, share), socket) in door.wake(token, registry)? {
+            for (Expected { member, share }, socket) in door.wake(token, registry)? {
                 let mut link = Link::new(socket);
                 link.send(&plan.assignment(&plan.shares[share]));
                 crew.attach(member, link, registry)?;
@@ -216,7 +199,7 @@ impl Remotes {
     /// The failure, if srun has ended before all its agents called back. No link tells of that.
     pub fn ended_early(&mut self, crew: &Crew) -> Option<Failure> {
         let srun = self.carriers.last_mut().filter(|_| self.door.is_some())?;
-        let exit = srun.child.try_wait().ok()??;
+        let exit = srun.exit()?;
         let absent = srun.members.clone().filter(|&member| !crew.is_in_touch(member));
         let hosts = absent.map(|member| crew.host(member)).take(8).collect::<Vec<_>>().join(", ");
         let cause = Failure::of_process("srun", exit).cause;
@@ -228,56 +211,5 @@ impl Remotes {
         self.carriers
             .iter_mut()
             .any(|it| it.members.clone().all(|member| crew.is_in_touch(member)) && it.is_running())
-    }
-}
-
-impl Carrier {
-    fn is_running(&mut self) -> bool {
-        matches!(self.child.try_wait(), Ok(None))
-    }
-
-    fn listen(&mut self) {
-        while let Some(pipe) = &mut self.child.stderr {
-            match read_with(pipe, usize::MAX, |bytes| self.complaints.write(bytes)) {
-                Ok(None) => return,
-                Ok(Some(Ok(1..))) => {
-                    _ = self.complaints.drain(..self.complaints.len().saturating_sub(QUOTED_BYTES))
-                }
-                _ => self.child.stderr = None,
-            }
-        }
-    }
-
-    /// Waits a moment for the end of its standard error, which ssh may deliver after the link's.
-    fn hear_out(&mut self) {
-        let deadline = Instant::now() + LAST_WORDS;
-        while let Some(pipe) = self.child.stderr.as_ref().filter(|_| Instant::now() < deadline) {
-            let left = PollTimeout::try_from(deadline - Instant::now());
-            let _ = poll(
-                &mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)],
-                left.expect("it is short"),
-            );
-            self.listen();
-        }
-    }
-
-    /// What it has printed, each line indented on a new one.
-    fn quote(&mut self) -> String {
-        self.listen();
-        let text = String::from_utf8_lossy(&self.complaints);
-        text.lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .flat_map(|line| ["\n  ", line])
-            .collect()
-    }
-}
-
-impl Drop for Carrier {
-    fn drop(&mut self) {
-        if self.is_running() {
-            let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGKILL);
-            let _ = self.child.wait();
-        }
     }
 }

@@ -13,6 +13,7 @@ use super::station::Station;
 use super::survival::Survival;
 use crate::failure::{FAULT, Failure, TIMED_OUT};
 use crate::os;
+use crate::polling;
 use crate::profile::Profiler;
 use crate::wire::{Event, Order};
 
@@ -204,7 +205,7 @@ impl Run<'_, '_> {
             },
             Step::Astray(error) => self.end(Failure::usage(error), Duration::ZERO),
         }
-        if os::due(&mut self.timeout_at) {
+        if polling::due(&mut self.timeout_at) {
             let queries = self.monitor.survey();
             self.tell(queries);
             self.survey_ends_at = Some(now + SURVEY);

@@ -19,8 +19,8 @@ use super::remote::{self, Remotes};
 use super::{Note, Postbox};
 use crate::crew::{BEATS_PER_TIMEOUT, Crew};
 use crate::failure::{Failure, signal_name, signal_status};
-use crate::os;
 use crate::plan::Plan;
+use crate::polling;
 use crate::profile::Profiler;
 use crate::shard::Shards;
 use crate::wire::{Event, Order};
@@ -100,7 +100,7 @@ impl<'a> Station<'a> {
     pub fn turn(&mut self, deadline: Option<Instant>) -> io::Result<()> {
         self.crew.flush(self.poll.registry());
         let quit_at = self.interrupted.map(|(_, at)| at);
-        os::wait(&mut self.poll, &mut self.woken, [deadline, self.beat_at, quit_at])?;
+        polling::wait(&mut self.poll, &mut self.woken, [deadline, self.beat_at, quit_at])?;
 
         let mut events = VecDeque::new();
         for token in self.woken.iter().map(|event| event.token()).collect::<Vec<_>>() {
@@ -123,7 +123,7 @@ impl<'a> Station<'a> {
                 }
             }
         }
-        if os::due(&mut self.beat_at) {
+        if polling::due(&mut self.beat_at) {
             let limit = self.plan.options.link_timeout;
             self.crew.send(&Order::Beat);
             for loss in self.crew.silent(limit) {

@@ -5,7 +5,8 @@ use std::io::{ErrorKind, Write};
 
 use nix::fcntl::{FcntlArg, fcntl};
 
-use crate::link::{Link, read_with};
+use crate::link::Link;
+use crate::polling::read_with;
 use crate::wire::{Event, Stream};
 
 const DEFAULT_PIPE_BYTES: usize = 64 << 10;

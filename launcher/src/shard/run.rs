@@ -16,7 +16,7 @@ use signal_hook::consts::{SIGTTIN, SIGTTOU};
 use super::pipes::{Inlet, Outlet};
 use super::switchboard::{FIRST_TOKEN, Switchboard};
 use crate::link::Link;
-use crate::os;
+use crate::polling;
 use crate::wire::{Event, Stream};
 
 pub const INLET: Token = Token(FIRST_TOKEN - 3);
@@ -62,12 +62,12 @@ impl<'a> Run<'a> {
         for (is_error, pipe) in [false, true].into_iter().zip(pipes) {
             let Some(pipe) = pipe else { continue };
             let stream = Stream { rank, is_error };
-            os::watch(registry, &pipe, Token(self.outlets.len()), Interest::READABLE)?;
+            polling::watch(registry, &pipe, Token(self.outlets.len()), Interest::READABLE)?;
             self.outlet_of.insert(stream, self.outlets.len());
             self.outlets.push(Outlet::new(stream, pipe.into(), window));
         }
         if let Some(pipe) = child.stdin {
-            os::watch(registry, &pipe, INLET, Interest::WRITABLE)?;
+            polling::watch(registry, &pipe, INLET, Interest::WRITABLE)?;
             self.inlet = Inlet::new(File::from(OwnedFd::from(pipe)), head);
         }
         Ok(())

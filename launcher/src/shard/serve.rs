@@ -21,6 +21,7 @@ use super::{Host, SURVIVED, terminated};
 use crate::failure::Failure;
 use crate::link::Link;
 use crate::os::{self, Reaped};
+use crate::polling;
 use crate::wire::{Event, Order};
 
 const HEAD: Token = Token(FIRST_TOKEN - 1);
@@ -70,7 +71,7 @@ impl<'a> Shard<'a> {
                 .run
                 .iter()
                 .flat_map(|run| [run.stop_at, run.kill_at, run.switchboard.retry_at]);
-            os::wait(&mut poll, &mut woken, timers)?;
+            polling::wait(&mut poll, &mut woken, timers)?;
             let registry = poll.registry();
             for token in woken.iter().map(|event| event.token()) {
                 match (token, &mut self.run) {
@@ -172,16 +173,16 @@ impl<'a> Shard<'a> {
 
     fn keep_time(&mut self, registry: &Registry) {
         let Some(run) = &mut self.run else { return };
-        if os::due(&mut run.switchboard.retry_at) {
+        if polling::due(&mut run.switchboard.retry_at) {
             run.switchboard.welcome(&mut self.head, registry);
         }
-        if let (true, Some(signal)) = (os::due(&mut run.stop_at), run.stop_signal) {
+        if let (true, Some(signal)) = (polling::due(&mut run.stop_at), run.stop_signal) {
             run.signal_groups(signal);
             run.signal_groups(Signal::SIGCONT);
             run.kill_at = Some(Instant::now() + self.host.assignment.grace);
         }
         // The grace is for ranks, not for what they leave behind.
-        if os::due(&mut run.kill_at) || (run.kill_at.is_some() && run.ranks.is_empty()) {
+        if polling::due(&mut run.kill_at) || (run.kill_at.is_some() && run.ranks.is_empty()) {
             run.signal_groups(Signal::SIGKILL);
             os::kill_descendants();
             self.finish();

@@ -22,6 +22,7 @@ use super::journals::Journals;
 use crate::failure::Failure;
 use crate::link::{Link, packet_of};
 use crate::os;
+use crate::polling;
 use crate::wire::Event;
 
 /// The tokens from here up are the switchboard's: the listener, and then the callers.
@@ -80,7 +81,7 @@ impl<'a> Switchboard<'a> {
     ) -> io::Result<Self> {
         let name = format!("pcdp-{:032x}", u128::from_le_bytes(os::random()?));
         let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
-        os::watch(registry, &listener, Token(FIRST_TOKEN), Interest::READABLE)?;
+        polling::watch(registry, &listener, Token(FIRST_TOKEN), Interest::READABLE)?;
         Ok(Self {
             name,
             host: &host.assignment.host,
@@ -198,8 +199,7 @@ impl<'a> Switchboard<'a> {
         loop {
             let caller = &mut self.callers[index];
             if caller.stage == Stage::Connected {
-                let text = |body: &[u8]| String::from_utf8_lossy(body).into_owned();
-                let Some(greeting) = caller.link.receive_with(text)? else { return Ok(()) };
+                let Some(greeting) = caller.link.receive_greeting()? else { return Ok(()) };
                 if greeting != GREETING {
                     if greeting.starts_with("pcdp ") {
                         head.send(&Event::Failed(other_version(&greeting, self.host)));

@@ -2,13 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::PollFlags;
 use signal_hook::consts::SIGPIPE;
 
 use super::REPORTS;
@@ -16,6 +15,7 @@ use super::lines::Lines;
 use crate::failure::{Failure, signal_status};
 use crate::head::{Note, Postbox};
 use crate::plan::Plan;
+use crate::polling;
 use crate::wire::Stream;
 
 enum Piece {
@@ -148,10 +148,7 @@ impl Shared {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 // Another program has left the descriptor non-blocking.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    let _ = poll(
-                        &mut [PollFd::new(file.as_fd(), PollFlags::POLLOUT)],
-                        PollTimeout::NONE,
-                    );
+                    polling::wait_for(&*file, PollFlags::POLLOUT, None);
                 }
                 Err(error) => {
                     self.postbox.post(Note::Failed(cannot_write(self.name, &error)));
