@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -18,47 +19,44 @@ place of `run`.
 
 Example: cargo pcdp run -n 4 --release --example hello";
 
-/// Becomes cargo. Returns only if it cannot.
-pub fn run(mut words: impl Iterator<Item = OsString>) -> Failure {
-    let Some(verb) =
-        words.next().filter(|verb| ["run", "test", "bench"].iter().any(|known| verb == known))
-    else {
-        let asked = env::args_os().any(|word| word == "-h" || word == "--help");
-        return if asked { help() } else { Failure::usage(format!("expected `run`\n\n{HELP}")) };
-    };
+/// Becomes cargo, unless help is asked for.
+pub fn run(mut words: impl Iterator<Item = OsString>) -> Result<(), Failure> {
+    let verb = words.next().unwrap_or_default();
+    let (ours, cargos) = sort(words);
+    if [&verb].into_iter().chain(&ours).any(|word| word == "-h" || word == "--help") {
+        return Ok(writeln!(io::stdout(), "{HELP}")?);
+    }
+    if !["run", "test", "bench"].iter().any(|&known| verb == known) {
+        return Err(Failure::usage(format!("expected `run`\n\n{HELP}")));
+    }
+    // A mistake should show before the build, not after it.
+    cli::parse([ours.as_slice(), &["--".into(), "program".into()]].concat());
+
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    let error = cargo.arg(verb).args(["--config", &runner_setting(&ours)?]).args(cargos).exec();
+    Err(Failure::fault(format!("cannot run cargo: {error}")))
+}
+
+/// The launcher's options, and all the other words.
+fn sort(mut words: impl Iterator<Item = OsString>) -> (Vec<OsString>, Vec<OsString>) {
     let grammar = cli::grammar();
-    let (mut ours, mut cargos) = (Vec::new(), Vec::new());
+    let (mut ours, mut others) = (Vec::new(), Vec::new());
     while let Some(word) = words.next() {
         if word == "--" {
-            cargos.extend([word].into_iter().chain(&mut words));
+            others.extend([word].into_iter().chain(&mut words));
             break;
         }
         let flag = Flag::read(&grammar, word, &mut words);
-        match flag.id.as_deref() {
-            Some("help") => return help(),
-            Some(_) => ours.extend(flag.words),
-            None => cargos.extend(flag.words),
-        }
+        if flag.id.is_some() { &mut ours } else { &mut others }.extend(flag.words);
     }
-    ours.push("--".into());
-    // A mistake should show before the build, not after it.
-    cli::parse([ours.as_slice(), &["program".into()]].concat());
-
-    let this = match env::current_exe() {
-        Ok(path) => path.into_os_string(),
-        Err(error) => return error.into(),
-    };
-    let runner: Option<Vec<&str>> =
-        [&this].into_iter().chain(&ours).map(|word| word.to_str()).collect();
-    let Some(runner) = runner else { return Failure::usage("cargo takes only UTF-8 options") };
-    // JSON's array of strings is TOML's too.
-    let setting = format!("target.'cfg(all())'.runner = {}", serde_json::json!(runner));
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    let error = cargo.arg(verb).args(["--config", &setting]).args(cargos).exec();
-    Failure::fault(format!("cannot run cargo: {error}"))
+    (ours, others)
 }
 
-fn help() -> Failure {
-    println!("{HELP}");
-    Failure::new(0, "")
+/// What has cargo start programs through this launcher, with these options.
+fn runner_setting(options: &[OsString]) -> Result<String, Failure> {
+    let words = [&[env::current_exe()?.into()], options, &["--".into()]].concat();
+    let words: Option<Vec<&str>> = words.iter().map(|word| word.to_str()).collect();
+    let words = words.ok_or_else(|| Failure::usage("cargo takes only UTF-8 options"))?;
+    // JSON's array of strings is TOML's too.
+    Ok(format!("target.'cfg(all())'.runner = {}", serde_json::json!(words)))
 }

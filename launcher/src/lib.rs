@@ -15,6 +15,7 @@ mod cli;
 mod crew;
 mod failure;
 mod head;
+#[doc(hidden)] // Public for the tests that feed its parsers damaged input.
 pub mod hosts;
 mod link;
 mod os;
@@ -44,7 +45,7 @@ pub fn main() -> ExitCode {
 pub fn cargo_main() -> ExitCode {
     let mut words = env::args_os().skip(1);
     match words.next() {
-        Some(word) if word == "pcdp" => conclude(Err(cargo::run(words))),
+        Some(word) if word == "pcdp" => conclude(cargo::run(words).map(|()| 0)),
         _ => main(),
     }
 }

@@ -54,7 +54,9 @@ impl Plan {
     pub fn new(Invocation { job: options, programs, words }: Invocation) -> Result<Self, Failure> {
         let origin = env::current_dir()
             .map_err(|error| Failure::fault(format!("the working directory: {error}")))?;
-        let (shares, hosts) = place(&options, &programs)?;
+        let mut roster = Roster::new(options.ssh.is_some())?;
+        let seats = deal(&options, &programs, &mut roster)?;
+        let (shares, hosts) = share_out(seats, &roster);
         let settings = Settings {
             transport: options.transport,
             interface: options.iface.clone(),
@@ -70,18 +72,20 @@ impl Plan {
         let timeout = timeout(&options)?;
         let plan =
             Self { options, words, shares, programs, settings, timeout, origin: origin.into() };
-        match plan.options.gdb {
-            Some(rank) if rank >= plan.size() => {
-                Err(Failure::usage(format!("--gdb {rank}: the last rank is {}", plan.size() - 1)))
-            }
-            Some(rank) if plan.share_of(rank).route != Route::Fork => {
-                let host = &plan.share_of(rank).name;
-                Err(Failure::usage(format!(
-                    "--gdb {rank}: that rank runs on {host}, not on this host"
-                )))
-            }
-            _ => Ok(plan),
-        }
+        plan.check_gdb()?;
+        Ok(plan)
+    }
+
+    fn check_gdb(&self) -> Result<(), Failure> {
+        let Some(rank) = self.options.gdb else { return Ok(()) };
+        let why = if rank >= self.size() {
+            format!("the last rank is {}", self.size() - 1)
+        } else if self.share_of(rank).route != Route::Fork {
+            format!("that rank runs on {}, not on this host", self.share_of(rank).name)
+        } else {
+            return Ok(());
+        };
+        Err(Failure::usage(format!("--gdb {rank}: {why}")))
     }
 
     pub fn size(&self) -> usize {
@@ -139,12 +143,12 @@ impl Plan {
     }
 }
 
-/// The hosts that get ranks, and for each rank the index of its own.
-fn place(
+/// Each rank's seat, with the roster's number for its host.
+fn deal(
     options: &JobOptions,
     programs: &[ProgramOptions],
-) -> Result<(Vec<Share>, Vec<u32>), Failure> {
-    let mut roster = Roster::new(options.ssh.is_some())?;
+    roster: &mut Roster,
+) -> Result<Vec<(usize, Seat)>, Failure> {
     let per_host = options.ppn.or(options.map_by.per_host);
     let (mut pool, mut seats) = (None, Vec::new());
     for (program, own) in programs.iter().enumerate() {
@@ -171,7 +175,11 @@ fn place(
             )));
         }
     }
+    Ok(seats)
+}
 
+/// The hosts that get ranks, and for each rank the index of its own.
+fn share_out(seats: Vec<(usize, Seat)>, roster: &Roster) -> (Vec<Share>, Vec<u32>) {
     let (mut shares, mut numbers) = (Vec::new(), vec![None; roster.hosts.len()]);
     let number = |(host, seat): (usize, Seat)| {
         let number = *numbers[host].get_or_insert_with(|| {
@@ -183,7 +191,7 @@ fn place(
         number as u32
     };
     let hosts = seats.into_iter().map(number).collect();
-    Ok((shares, hosts))
+    (shares, hosts)
 }
 
 fn slots_here(options: &JobOptions, program: &ProgramOptions) -> Vec<Slots> {

@@ -1,6 +1,8 @@
 //! Command lines written for `mpirun` and `mpiexec`, and the conveniences round them.
 
-use pcdp_test_support::{pcdprun, run};
+use std::process::Command;
+
+use pcdp_test_support::{binary, pcdprun, run};
 
 use crate::script;
 
@@ -77,8 +79,21 @@ fn cargo_pcdp_builds_a_program_and_runs_it_as_a_job() {
         r#"fn main() { println!("{:?} {}", std::env::args().nth(1), cfg!(debug_assertions)) }"#;
     std::fs::write(project.path().join("Cargo.toml"), manifest).unwrap();
     std::fs::write(project.path().join("main.rs"), main).unwrap();
-    let mut command = std::process::Command::new(pcdp_test_support::binary("cargo-pcdp"));
+    let mut command = Command::new(binary("cargo-pcdp"));
     command.args(["pcdp", "run", "-np", "2", "--release", "-l", "--bin", "ranks", "--", "-n"]);
     let outcome = run(command.current_dir(&project).env_remove("CARGO_TARGET_DIR")).success();
     assert_eq!(outcome.sorted_lines(), [r#"[0] Some("-n") false"#, r#"[1] Some("-n") false"#]);
+}
+
+#[test]
+fn cargo_pcdp_gives_its_help_and_refuses_mistakes_before_any_build() {
+    let cargo_pcdp = |words: &str| {
+        let mut command = Command::new(binary("cargo-pcdp"));
+        run(command.arg("pcdp").args(words.split_whitespace()).env("CARGO", "false"))
+    };
+    for words in ["--help", "run -n 2 -h"] {
+        assert!(cargo_pcdp(words).success().stdout.contains("Usage: cargo pcdp run"));
+    }
+    cargo_pcdp("").exits(2).says("expected `run`");
+    cargo_pcdp("run --release -n 0").exits(2).says("from 1 to");
 }

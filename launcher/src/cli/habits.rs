@@ -37,7 +37,7 @@ impl Flag {
         word: OsString,
         rest: &mut impl Iterator<Item = OsString>,
     ) -> Self {
-        let Some((option, spelling, has_value)) = recognise(grammar, &word) else {
+        let Some(Mention { option, spelling, has_value }) = recognise(grammar, &word) else {
             return Self { id: None, words: vec![word] };
         };
         let wanted = option.get_num_args().map_or(0, |range| range.min_values());
@@ -49,8 +49,17 @@ impl Flag {
     }
 }
 
-/// The option that `word` names, how clap spells it, and whether the word holds its value.
-fn recognise<'a>(grammar: &'a Command, word: &OsStr) -> Option<(&'a Arg, OsString, bool)> {
+/// A word that names an option.
+struct Mention<'a> {
+    option: &'a Arg,
+    /// The word as clap reads it.
+    spelling: OsString,
+    /// Whether the word holds the option's value too.
+    has_value: bool,
+}
+
+fn recognise<'a>(grammar: &'a Command, word: &OsStr) -> Option<Mention<'a>> {
+    let with_second_dash = || OsString::from_iter([OsStr::new("-"), word]);
     let text = word.to_string_lossy();
     let bare = text.strip_prefix("--").or(text.strip_prefix('-'))?;
     let name = bare.split('=').next()?;
@@ -60,9 +69,8 @@ fn recognise<'a>(grammar: &'a Command, word: &OsStr) -> Option<(&'a Arg, OsStrin
     };
     let is_single = !text.starts_with("--");
     if let Some(option) = grammar.get_arguments().find(is_long).filter(|_| text != "-n") {
-        let mut spelling = OsString::from(if is_single { "-" } else { "" });
-        spelling.push(word);
-        return Some((option, spelling, name != bare));
+        let spelling = if is_single { with_second_dash() } else { word.to_owned() };
+        return Some(Mention { option, spelling, has_value: name != bare });
     }
     let letter = bare.chars().next().filter(|_| is_single)?;
     let option = grammar.get_arguments().find(|option| {
@@ -72,11 +80,9 @@ fn recognise<'a>(grammar: &'a Command, word: &OsStr) -> Option<(&'a Arg, OsStrin
     // `-n4` has its value attached. `-nolocal` is an option of some other launcher.
     let attached = &bare[letter.len_utf8()..];
     if attached.starts_with(char::is_lowercase) && !matches!(letter, 'x' | 'H') {
-        let mut spelling = OsString::from("-");
-        spelling.push(word);
-        return Some((option, spelling, true));
+        return Some(Mention { option, spelling: with_second_dash(), has_value: true });
     }
-    Some((option, word.to_owned(), !attached.is_empty()))
+    Some(Mention { option, spelling: word.to_owned(), has_value: !attached.is_empty() })
 }
 
 impl Words {

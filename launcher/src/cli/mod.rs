@@ -4,18 +4,21 @@ mod habits;
 mod values;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process;
 use std::time::Duration;
 
-use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{
+    OsStringValueParser, PossibleValuesParser, RangedU64ValueParser, TypedValueParser,
+};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, ValueHint};
 use clap_complete::Shell;
 use pcdp_protocol::{DEFAULT_BUDGET, Schedule, Transport};
 
 pub use self::habits::{Flag, Words};
 use self::values::period;
-pub use self::values::{Binding, Mapping};
-pub use self::values::{count, seconds};
+pub use self::values::{Binding, Mapping, count, seconds};
 
 const AFTER_HELP: &str = "\
 Several programs make one job:  pcdprun -n 1 ./manager : -n 8 ./worker
@@ -92,7 +95,7 @@ pub struct JobOptions {
     pub explore: bool,
     /// The most runs that --explore makes
     #[arg(long, help_heading = "Finding bugs", value_name = "RUNS", requires = "explore")]
-    #[arg(default_value_t = DEFAULT_BUDGET, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    #[arg(default_value_t = DEFAULT_BUDGET, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub budget: usize,
     /// Repeats the run for which --explore printed this schedule
     #[arg(long, help_heading = "Finding bugs", value_name = "SCHEDULE")]
@@ -112,7 +115,7 @@ pub struct JobOptions {
     pub report: Option<PathBuf>,
     /// How many of its latest calls and messages each rank keeps [default: 1048576 over all ranks]
     #[arg(long, help_heading = "Profiling", value_name = "N")]
-    #[arg(value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=1 << 28))]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=1 << 28))]
     pub trace_limit: Option<usize>,
 
     /// Gives every host this many slots
@@ -196,9 +199,7 @@ pub fn parse(arguments: Vec<OsString>) -> Invocation {
     if let Some(shell) = job.completions {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut command, "pcdprun", &mut script);
-        std::process::exit(
-            std::io::Write::write_all(&mut std::io::stdout(), &script).is_err().into(),
-        );
+        process::exit(io::stdout().write_all(&script).is_err().into());
     }
     Invocation { job, programs, words }
 }

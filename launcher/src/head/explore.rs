@@ -7,7 +7,7 @@ use std::{env, io};
 
 use pcdp_protocol::{Explorer, Steering};
 
-use super::run::run;
+use super::run::{Outcome, run};
 use super::station::Station;
 use crate::failure::Failure;
 use crate::plan::Plan;
@@ -22,7 +22,7 @@ pub fn steering_to_replay(plan: &Plan) -> Result<Option<Steering>, Failure> {
 }
 
 pub fn run_once(station: &mut Station, replay: Option<Steering>) -> io::Result<Option<Failure>> {
-    let (verdict, steering) = run(station, replay)?;
+    let Outcome { verdict, steering } = run(station, replay)?;
     let finished = steering.filter(|_| station.fault.is_none());
     Ok(verdict.or_else(|| finished?.check_finished().err().map(Failure::usage)))
 }
@@ -35,7 +35,7 @@ pub fn explore(station: &mut Station) -> io::Result<Option<Failure>> {
     while let Some(steering) = explorer.next_run() {
         station.output.withhold();
         station.input.rewind();
-        let (verdict, steering) = run(station, Some(steering))?;
+        let Outcome { verdict, steering } = run(station, Some(steering))?;
         let steering = steering.expect("the run was steered");
         if let Some(Failure { status, cause }) = verdict {
             station.output.release();

@@ -1,5 +1,6 @@
 //! Reads the launcher's standard input, a piece each time that rank 0 is ready for one.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::fd::AsFd;
@@ -23,56 +24,54 @@ pub struct Input {
     postbox: Postbox,
     /// Asks the reading thread for one piece.
     requests: Option<Sender<()>>,
-    reading: bool,
-    wanted: bool,
-    /// The pieces read so far. They are kept only if the job may run again.
-    pieces: Vec<Vec<u8>>,
-    given: usize,
-    keeps: bool,
+    is_reading: bool,
+    is_wanted: bool,
+    /// The pieces read, and not yet given in this run.
+    ahead: VecDeque<Vec<u8>>,
+    /// Those given. `None` unless the job may run again.
+    given: Option<Vec<Vec<u8>>>,
 }
 
 impl Input {
-    pub fn new(postbox: Postbox, keeps: bool) -> Self {
+    pub fn new(postbox: Postbox, may_rewind: bool) -> Self {
         Self {
             postbox,
             requests: None,
-            reading: false,
-            wanted: false,
-            pieces: Vec::new(),
-            given: 0,
-            keeps,
+            is_reading: false,
+            is_wanted: false,
+            ahead: VecDeque::new(),
+            given: may_rewind.then(Vec::new),
         }
     }
 
     /// Starts again from the first byte, for another run.
     pub fn rewind(&mut self) {
-        (self.given, self.wanted) = (0, false);
+        self.is_wanted = false;
+        while let Some(piece) = self.given.as_mut().and_then(Vec::pop) {
+            self.ahead.push_front(piece);
+        }
     }
 
     /// Notes that the rank is ready for a piece, and returns it if it is here.
     pub fn want(&mut self) -> Option<Order> {
-        self.wanted = self.given == self.pieces.len();
-        if !self.wanted {
-            self.given += usize::from(self.keeps);
-            let piece = if self.keeps {
-                self.pieces[self.given - 1].clone()
-            } else {
-                self.pieces.remove(0)
-            };
-            return Some(Order::Input(piece));
+        self.is_wanted = self.ahead.is_empty();
+        if self.is_wanted && !self.is_reading {
+            self.is_reading = true;
+            let reader = self.requests.get_or_insert_with(|| start_reader(self.postbox.clone()));
+            let _ = reader.send(());
         }
-        if !std::mem::replace(&mut self.reading, true) {
-            let _ =
-                self.requests.get_or_insert_with(|| start_reader(self.postbox.clone())).send(());
+        let piece = self.ahead.pop_front()?;
+        if let Some(given) = &mut self.given {
+            given.push(piece.clone());
         }
-        None
+        Some(Order::Input(piece))
     }
 
     /// Takes a piece from the reading thread, and returns it if the rank is ready.
     pub fn arrived(&mut self, piece: Vec<u8>) -> Option<Order> {
-        self.reading = false;
-        self.pieces.push(piece);
-        if self.wanted { self.want() } else { None }
+        self.is_reading = false;
+        self.ahead.push_back(piece);
+        if self.is_wanted { self.want() } else { None }
     }
 }
 
@@ -94,12 +93,7 @@ fn read_piece() -> io::Result<Vec<u8>> {
             // Another program has left the descriptor non-blocking.
             Ok(None) => polling::wait_for(&input, PollFlags::POLLIN, None),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(_)
-                if input.is_terminal()
-                    && tcgetpgrp(&input).is_ok_and(|group| group != getpgrp()) =>
-            {
-                thread::sleep(FOREGROUND_CHECK);
-            }
+            Err(_) if is_in_background(&input) => thread::sleep(FOREGROUND_CHECK),
             // nohup leaves an input that cannot be read.
             Err(error) if error.raw_os_error() == Some(Errno::EBADF as i32) => {
                 return Ok(Vec::new());
@@ -107,4 +101,8 @@ fn read_piece() -> io::Result<Vec<u8>> {
             Err(error) => return Err(error),
         }
     }
+}
+
+fn is_in_background(input: &File) -> bool {
+    input.is_terminal() && tcgetpgrp(input).is_ok_and(|group| group != getpgrp())
 }

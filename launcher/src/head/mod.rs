@@ -24,7 +24,7 @@ use crate::hosts::roster::Route;
 use crate::plan::Plan;
 use crate::shard::Shards;
 use crate::wire::Stream;
-use station::Station;
+use station::{Ending, Station};
 
 /// Runs the job, and returns its exit status.
 pub fn lead(plan: &Plan) -> Result<u8, Failure> {
@@ -44,7 +44,7 @@ pub fn lead(plan: &Plan) -> Result<u8, Failure> {
         station.close(verdict)
     });
     shards.into_iter().for_each(Shards::wait);
-    let (status, signal) = result?;
+    let Ending { status, signal } = result?;
     if signal == Some(SIGINT) {
         // A shell leaves its loop only if the child died of the signal.
         signal_hook::low_level::emulate_default_handler(SIGINT)?;

@@ -2,20 +2,21 @@
 //! failed, deadlocked, or out of time.
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use pcdp_protocol::{DEADLOCK_STATUS, FromRank, Monitor, Settings, Steering, Step, ToRank};
+use pcdp_protocol::{
+    DEADLOCK_STATUS, Deadlock, FromRank, Monitor, Settings, Steering, Step, ToRank,
+};
 
 use super::directory::Directory;
-use super::station::Station;
+use super::station::{News, Station};
 use super::survival::Survival;
 use crate::failure::{FAULT, Failure, TIMED_OUT};
 use crate::os;
 use crate::polling;
 use crate::profile::Profiler;
-use crate::wire::{Event, Order};
+use crate::wire::Order;
 
 /// How long the others may run after a rank fails. Often all are about to print the same error,
 /// or one is about to print it for all.
@@ -45,14 +46,17 @@ struct Run<'s, 'a> {
     answer_at: Option<Instant>,
 }
 
-/// Runs the job until nothing of it is left. Returns the program's failure, if it has one, and
-/// the steering. A run that [`Station::fault`] cut short has no failure of its own.
-pub fn run(
-    station: &mut Station,
-    steering: Option<Steering>,
-) -> io::Result<(Option<Failure>, Option<Steering>)> {
+pub struct Outcome {
+    /// The program's failure. A run that [`Station::fault`] cut short has none of its own.
+    pub verdict: Option<Failure>,
+    /// What steered the run, with its decisions.
+    pub steering: Option<Steering>,
+}
+
+/// Runs the job until nothing of it is left.
+pub fn run(station: &mut Station, steering: Option<Steering>) -> io::Result<Outcome> {
     if station.fault.is_some() {
-        return Ok((None, steering));
+        return Ok(Outcome { verdict: None, steering });
     }
     let plan = station.plan;
     let settings = Settings {
@@ -84,7 +88,7 @@ pub fn run(
         // Deaths leave messages and collectives undone, through no fault of the program.
         if run.survival.has_losses() { run.verdict = run.survival.verdict() } else { run.audit() }
     }
-    Ok((run.verdict, run.monitor.into_steering()))
+    Ok(Outcome { verdict: run.verdict, steering: run.monitor.into_steering() })
 }
 
 impl Run<'_, '_> {
@@ -102,11 +106,10 @@ impl Run<'_, '_> {
             if self.station.fault.is_some() {
                 return Ok(());
             }
-            while let Some(event) = self.station.news.pop_front() {
-                match event {
-                    Event::Said(rank, message) => self.hear(rank, *message),
-                    Event::Exited(rank, status) => self.exited(rank, ExitStatus::from_raw(status)),
-                    _ => {}
+            while let Some(news) = self.station.news.pop_front() {
+                match news {
+                    News::Said(rank, message) => self.hear(rank, *message),
+                    News::Exited(rank, status) => self.exited(rank, status),
                 }
             }
             self.answer_user();
@@ -194,17 +197,25 @@ impl Run<'_, '_> {
         match self.monitor.poll(now) {
             Step::Wait => {}
             Step::Send(messages) => self.tell(messages),
-            Step::Deadlock(report) => match self.survival.rescue(&report.ranks()) {
-                news if !news.is_empty() => self.stir(news),
-                _ => {
-                    self.end(Failure::new(DEADLOCK_STATUS, &report), Duration::ZERO);
-                    if let Some(profiler) = &mut self.station.profiler {
-                        profiler.deadlock = Some(report);
-                    }
-                }
-            },
+            Step::Deadlock(deadlock) => self.deadlocked(deadlock),
             Step::Astray(error) => self.end(Failure::usage(error), Duration::ZERO),
         }
+        self.keep_time(now);
+    }
+
+    fn deadlocked(&mut self, deadlock: Box<Deadlock>) {
+        let rescue = self.survival.rescue(&deadlock.ranks());
+        if !rescue.is_empty() {
+            return self.stir(rescue);
+        }
+        self.end(Failure::new(DEADLOCK_STATUS, &deadlock), Duration::ZERO);
+        if let Some(profiler) = &mut self.station.profiler {
+            profiler.deadlock = Some(deadlock);
+        }
+    }
+
+    /// Ends a job that is out of time, once its ranks have said what they wait for.
+    fn keep_time(&mut self, now: Instant) {
         if polling::due(&mut self.timeout_at) {
             let queries = self.monitor.survey();
             self.tell(queries);
@@ -224,11 +235,8 @@ impl Run<'_, '_> {
             self.tell(queries);
             self.answer_at = Some(Instant::now() + SURVEY);
         }
-        if self
-            .answer_at
-            .take_if(|at| *at <= Instant::now() || self.monitor.is_surveyed())
-            .is_some()
-        {
+        if self.answer_at.is_some_and(|at| at <= Instant::now() || self.monitor.is_surveyed()) {
+            self.answer_at = None;
             self.station.output.say(&format!("who is waiting for what\n{}", self.monitor.table()));
         }
     }
@@ -236,11 +244,7 @@ impl Run<'_, '_> {
     /// Names what the ranks of a job that ran to its end left undone.
     fn audit(&mut self) {
         let audit = self.monitor.audit();
-        let findings = audit
-            .findings()
-            .map(|finding| finding.to_string())
-            .collect::<Vec<_>>()
-            .join("\npcdprun: ");
+        let findings = audit.findings().collect::<Vec<_>>().join("\npcdprun: ");
         if audit.fails(self.station.plan.settings.strict) {
             self.verdict = Some(Failure::new(FAULT, findings));
         } else {

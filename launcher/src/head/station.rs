@@ -3,11 +3,14 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use mio::{Events, Interest, Poll, Token, Waker};
+use pcdp_protocol::FromRank;
 use signal_hook::consts::{
     SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
 };
@@ -35,13 +38,34 @@ const HANG_UP: Duration = Duration::from_secs(2);
 /// The quickest of so many round trips tells a host's time.
 const LOOKS_AT_CLOCKS: usize = 8;
 
+/// What a rank has done.
+pub enum News {
+    Said(usize, Box<FromRank>),
+    Exited(usize, ExitStatus),
+}
+
+/// How the head is to exit.
+pub struct Ending {
+    pub status: u8,
+    /// The signal that told it to.
+    pub signal: Option<i32>,
+}
+
+/// The user has told the head to end.
+#[derive(Clone, Copy)]
+struct Interruption {
+    signal: i32,
+    /// When it stops waiting for anything.
+    quit_at: Instant,
+}
+
 pub struct Station<'a> {
     pub plan: &'a Plan,
     pub crew: Crew,
     pub input: Input,
     pub output: Output,
-    /// [`Event::Said`] and [`Event::Exited`], for the caller to take.
-    pub news: VecDeque<Event>,
+    /// For the caller to take.
+    pub news: VecDeque<News>,
     /// The first thing that went wrong outside the program.
     pub fault: Option<Failure>,
     /// `None` unless the job is recorded.
@@ -54,8 +78,7 @@ pub struct Station<'a> {
     notes: Receiver<Note>,
     remotes: Remotes,
     beat_at: Option<Instant>,
-    /// The signal that told the head to end, and when it stops waiting for anything.
-    interrupted: Option<(i32, Instant)>,
+    interrupted: Option<Interruption>,
 }
 
 impl<'a> Station<'a> {
@@ -99,41 +122,44 @@ impl<'a> Station<'a> {
     /// Waits until something happens or `deadline` passes, and handles it.
     pub fn turn(&mut self, deadline: Option<Instant>) -> io::Result<()> {
         self.crew.flush(self.poll.registry());
-        let quit_at = self.interrupted.map(|(_, at)| at);
+        let quit_at = self.interrupted.map(|it| it.quit_at);
         polling::wait(&mut self.poll, &mut self.woken, [deadline, self.beat_at, quit_at])?;
 
         let mut events = VecDeque::new();
         for token in self.woken.iter().map(|event| event.token()).collect::<Vec<_>>() {
             match token {
-                SIGNALS => self
-                    .signals
-                    .pending()
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .for_each(|signal| self.on_signal(signal)),
+                SIGNALS => {
+                    for signal in self.signals.pending() {
+                        self.on_signal(signal);
+                    }
+                }
                 NOTES => self.read_notes(),
                 Token(remote::FIRST_TOKEN..) => {
                     self.remotes.wake(token, self.plan, &mut self.crew, self.poll.registry())?
                 }
                 Token(member) => {
-                    let loss = self.crew.receive(member, &mut events);
-                    events.extend(
-                        loss.map(|loss| Event::Failed(self.remotes.explain(&loss, self.plan))),
-                    );
+                    if let Some(loss) = self.crew.receive(member, &mut events) {
+                        events.push_back(Event::Failed(self.remotes.explain(&loss, self.plan)));
+                    }
                 }
             }
         }
         if polling::due(&mut self.beat_at) {
-            let limit = self.plan.options.link_timeout;
-            self.crew.send(&Order::Beat);
-            for loss in self.crew.silent(limit) {
-                events.push_back(Event::Failed(self.remotes.explain(&loss, self.plan)));
-            }
-            let next = Instant::now() + limit / BEATS_PER_TIMEOUT;
-            self.beat_at = Some(self.crew.silent_at(limit).map_or(next, |at| at.min(next)));
+            self.beat(&mut events);
         }
         events.into_iter().for_each(|event| self.on_event(event));
         Ok(())
+    }
+
+    /// Gives the agents a sign of life, and gives up on those that have given none.
+    fn beat(&mut self, events: &mut VecDeque<Event>) {
+        let limit = self.plan.options.link_timeout;
+        self.crew.send(&Order::Beat);
+        for loss in self.crew.silent(limit) {
+            events.push_back(Event::Failed(self.remotes.explain(&loss, self.plan)));
+        }
+        let next = Instant::now() + limit / BEATS_PER_TIMEOUT;
+        self.beat_at = Some(self.crew.silent_at(limit).map_or(next, |at| at.min(next)));
     }
 
     /// Has whatever of the job still runs `after` this long ended.
@@ -157,7 +183,7 @@ impl<'a> Station<'a> {
 
     /// Looks at the clocks of the hosts, which must be idle, if a timeline has to join them.
     pub fn compare_clocks(&mut self) -> io::Result<()> {
-        if self.profiler.as_mut().is_some_and(Profiler::compare_clocks) {
+        if self.profiler.as_mut().is_some_and(Profiler::begin_looks_at_clocks) {
             for _ in 0..LOOKS_AT_CLOCKS {
                 self.crew.send(&Order::Clock(pcdp_journal::monotonic_nanoseconds()));
                 while self.crew.is_busy() {
@@ -172,9 +198,8 @@ impl<'a> Station<'a> {
         Ok(())
     }
 
-    /// Reports how the job ended, and waits for the last output. Returns the exit status, and the
-    /// signal if one interrupted the head.
-    pub fn close(mut self, verdict: Option<Failure>) -> Result<(u8, Option<i32>), Failure> {
+    /// Reports how the job ended, and waits for the last output.
+    pub fn close(mut self, verdict: Option<Failure>) -> Result<Ending, Failure> {
         self.crew.dismiss();
         self.beat_at = None;
         self.output.finish();
@@ -194,6 +219,12 @@ impl<'a> Station<'a> {
                 failure = Some(late);
             }
         }
+        self.let_carriers_exit()?;
+        let status = failure.map_or(0, |failure| failure.status);
+        Ok(Ending { status, signal: self.interrupted.map(|it| it.signal) })
+    }
+
+    fn let_carriers_exit(&mut self) -> io::Result<()> {
         let give_up_at = Instant::now() + HANG_UP;
         while self.remotes.are_hanging_up(&self.crew)
             && Instant::now() < give_up_at
@@ -201,20 +232,17 @@ impl<'a> Station<'a> {
         {
             self.turn(Some(give_up_at))?;
         }
-        Ok((
-            failure.map_or(0, |failure| failure.status),
-            self.interrupted.map(|(signal, _)| signal),
-        ))
+        Ok(())
     }
 
     fn is_out_of_time(&self) -> bool {
-        self.interrupted.is_some_and(|(_, at)| at <= Instant::now())
+        self.interrupted.is_some_and(|it| it.quit_at <= Instant::now())
     }
 
     /// Keeps the time that a profile takes from counting against an interrupted head.
     fn allow_last_words(&mut self) {
-        if let Some((_, at)) = &mut self.interrupted {
-            *at = (*at).max(Instant::now() + LAST_WORDS);
+        if let Some(it) = &mut self.interrupted {
+            it.quit_at = it.quit_at.max(Instant::now() + LAST_WORDS);
         }
     }
 
@@ -238,7 +266,10 @@ impl<'a> Station<'a> {
                 self.profiler.iter_mut().for_each(|it| it.take_clock(host, asked, answered));
             }
             Event::Idle(_) | Event::Beat => {}
-            Event::Said(..) | Event::Exited(..) => self.news.push_back(event),
+            Event::Said(rank, message) => self.news.push_back(News::Said(rank, message)),
+            Event::Exited(rank, status) => {
+                self.news.push_back(News::Exited(rank, ExitStatus::from_raw(status)))
+            }
         }
     }
 
@@ -260,6 +291,15 @@ impl<'a> Station<'a> {
         }
     }
 
+    fn interrupt(&mut self, signal: i32) {
+        self.crew.send(&Order::Stop { after: Duration::ZERO, signal });
+        self.fail(Failure::new(signal_status(signal), format!("ended by {}", signal_name(signal))));
+        let is_insistent = signal == SIGINT && self.interrupted.is_some();
+        let patience =
+            if is_insistent { Duration::ZERO } else { self.plan.options.grace + LAST_WORDS };
+        self.interrupted = Some(Interruption { signal, quit_at: Instant::now() + patience });
+    }
+
     fn on_signal(&mut self, signal: i32) {
         match signal {
             SIGCHLD => {
@@ -267,20 +307,7 @@ impl<'a> Station<'a> {
             }
             // gdb has the terminal, and takes Ctrl-C to stop its rank.
             SIGINT if self.plan.options.gdb.is_some() => {}
-            SIGINT | SIGTERM => {
-                self.crew.send(&Order::Stop { after: Duration::ZERO, signal });
-                self.fail(Failure::new(
-                    signal_status(signal),
-                    format!("ended by {}", signal_name(signal)),
-                ));
-                let is_insistent = signal == SIGINT && self.interrupted.is_some();
-                let patience = if is_insistent {
-                    Duration::ZERO
-                } else {
-                    self.plan.options.grace + LAST_WORDS
-                };
-                self.interrupted = Some((signal, Instant::now() + patience));
-            }
+            SIGINT | SIGTERM => self.interrupt(signal),
             SIGQUIT => self.is_asked = true,
             SIGTSTP => {
                 self.crew.send(&Order::Signal(SIGTSTP));

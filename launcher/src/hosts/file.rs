@@ -16,10 +16,8 @@ pub fn parse_file(bytes: &[u8]) -> Result<Vec<Entry>, String> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20));
     }
-    let text = UTF_8.decode(bytes).0;
-    let lines = text
-        .lines()
-        .flat_map(|line| line.split('\r').filter(move |part| !part.is_empty() || line.is_empty()));
+    let text = UTF_8.decode(bytes).0.replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r']);
     let meant = lines.map(|line| line.split('#').next().unwrap_or_default().trim());
     let numbered = (1..).zip(meant).filter(|(_, line)| !line.is_empty());
     collect(
@@ -129,8 +127,10 @@ mod tests {
             ("me@-o", "not a host name"),
             ("[a]:2", "not an IPv6 address"),
         ] {
-            let error = parse_file(format!("ok\r\n\r\n{line}\r\n").as_bytes()).unwrap_err();
-            assert!(error.starts_with("line 3: ") && error.contains(cause), "{line}: {error}");
+            for end in ["\n", "\r\n", "\r"] {
+                let error = parse_file(format!("ok{end}{end}{line}{end}").as_bytes()).unwrap_err();
+                assert!(error.starts_with("line 3: ") && error.contains(cause), "{line}: {error}");
+            }
         }
     }
 

@@ -77,7 +77,7 @@ impl Profiler {
     }
 
     /// Begins a round of looks at the hosts' clocks. False if there is no need for any.
-    pub fn compare_clocks(&mut self) -> bool {
+    pub fn begin_looks_at_clocks(&mut self) -> bool {
         self.rounds += 1;
         self.exchanges.len() > 1 && (self.trace.is_some() || self.report.is_some())
     }

@@ -28,6 +28,12 @@ struct Waiting {
     ended: bool,
 }
 
+impl Waiting {
+    fn unfinished(stream: Stream, bytes: Vec<u8>, since: Instant) -> Self {
+        Self { stream, bytes, whole: 0, since, ended: false }
+    }
+}
+
 /// The stream whose line is unfinished in the file.
 struct Holder {
     stream: Stream,
@@ -53,13 +59,7 @@ impl Lines {
     /// Adds a stream's bytes; none at its end.
     pub fn push(&mut self, stream: Stream, mut bytes: Vec<u8>, now: Instant) {
         let at = self.waiting.iter().position(|it| it.stream == stream).unwrap_or_else(|| {
-            self.waiting.push_back(Waiting {
-                stream,
-                bytes: Vec::new(),
-                whole: 0,
-                since: now,
-                ended: false,
-            });
+            self.waiting.push_back(Waiting::unfinished(stream, Vec::new(), now));
             self.waiting.len() - 1
         });
         let it = &mut self.waiting[at];
@@ -98,13 +98,7 @@ impl Lines {
             self.broken.remove(&stream);
             let rest = bytes.split_off(whole);
             if !rest.is_empty() {
-                self.waiting.push_back(Waiting {
-                    stream,
-                    bytes: rest,
-                    whole: 0,
-                    since: now,
-                    ended: false,
-                });
+                self.waiting.push_back(Waiting::unfinished(stream, rest, now));
             }
         } else if !self.broken.contains(&stream) {
             let holder = self.holder.get_or_insert(Holder { stream, since: None, written: 0 });

@@ -56,11 +56,8 @@ impl Sink {
             while let Ok(Piece::Bytes(stream, bytes)) = queue.recv() {
                 // Opened each time, since there may be more files than descriptors.
                 let path = file_of(&directory, stream);
-                if let Err(error) = File::options()
-                    .append(true)
-                    .open(&path)
-                    .and_then(|mut file| file.write_all(&bytes))
-                {
+                let file = File::options().append(true).open(&path);
+                if let Err(error) = file.and_then(|mut file| file.write_all(&bytes)) {
                     postbox.post(Note::Failed(cannot_write(path.display(), &error)));
                 }
                 postbox.post(Note::Written(stream, bytes.len()));
