@@ -7,7 +7,7 @@
 //!
 //! The head makes every decision, and owns the user's input and output. A shard is the parent of
 //! as many ranks as one process has descriptors for. An agent forks its host's shards, and relays.
-//! A shard and its parent each clean up if the other is killed.
+//! A shard and its parent each clean up if the other is killed, and the kernel does if both are.
 
 mod agent;
 mod cargo;

@@ -4,9 +4,12 @@
 
 use std::fs;
 use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use nix::errno::Errno;
 use nix::libc;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -27,6 +30,37 @@ pub fn fork() -> io::Result<Option<Pid>> {
 pub fn tie_to_parent(command: &mut Command) {
     // SAFETY: `prctl` is one system call, which neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+}
+
+/// Has the kernel kill a process group when this is dropped, or this process ends in any way.
+///
+/// It is a pair of sockets, each set to announce news of the other by SIGKILL to the group. The
+/// only news is that the other has closed. [`tie_to_parent`] would miss the children of a wrapper,
+/// and makes a start slower, since it rules out `posix_spawn`.
+pub struct Lifeline {
+    _ends: [UnixStream; Self::DESCRIPTORS],
+}
+
+impl Lifeline {
+    pub const DESCRIPTORS: usize = 2;
+
+    /// The kernel remembers the group itself, so a later one with the same number is safe.
+    pub fn for_group(leader: Pid) -> io::Result<Self> {
+        // Linux's number, which the libc crate lacks.
+        const F_SETSIG: i32 = 10;
+        let ends = <[UnixStream; 2]>::from(UnixStream::pair()?);
+        for end in &ends {
+            for (command, value) in [
+                (libc::F_SETOWN, -leader.as_raw()),
+                (F_SETSIG, libc::SIGKILL),
+                (libc::F_SETFL, libc::O_ASYNC),
+            ] {
+                // SAFETY: the descriptor is open, and these commands take a number, not a pointer.
+                Errno::result(unsafe { libc::fcntl(end.as_raw_fd(), command, value) })?;
+            }
+        }
+        Ok(Self { _ends: ends })
+    }
 }
 
 /// Has the allocator keep freed memory. Output passes through in large, short-lived buffers, and

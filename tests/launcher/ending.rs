@@ -1,7 +1,7 @@
 //! Every way a job ends, and what is left of it.
 
 use nix::sys::signal::{
-    SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, kill,
+    SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, kill,
 };
 use pcdp_test_support::processes::{
     STUBBORN_FAMILY, assert_all_end, eventually, is_gone, parent_of, status_field,
@@ -46,6 +46,17 @@ fn nothing_outlives_the_ranks_parent() {
         job.finish().exits(status).says("the agent on").says(cause);
         assert!(family.into_iter().all(is_gone));
     }
+}
+
+#[test]
+fn any_program_and_its_children_end_if_the_whole_launcher_is_killed_at_once() {
+    let mut job = Running::start(&mut script("-n 3", "sleep 600 & echo $$ $!; wait"));
+    let family = job.pids(3);
+    job.signal(SIGSTOP);
+    eventually("it stopped", || status_field(job.pid(), "State").unwrap().starts_with('T'));
+    kill(parent_of(family[0]), SIGKILL).unwrap();
+    job.signal(SIGKILL);
+    assert_all_end(&family);
 }
 
 #[test]

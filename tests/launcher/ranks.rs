@@ -143,7 +143,7 @@ fn callers_that_talk_nonsense_or_nothing_do_not_disturb_the_job() {
 }
 
 #[test]
-fn ranks_end_even_if_the_whole_launcher_is_killed_at_once() {
+fn a_rank_outside_its_process_group_ends_if_the_whole_launcher_is_killed_at_once() {
     let rank = || {
         let _world = pcdp::init()?;
         println!("{}", std::process::id());
@@ -151,11 +151,11 @@ fn ranks_end_even_if_the_whole_launcher_is_killed_at_once() {
             thread::park();
         }
     };
-    Job::new(2).drive(rank, |command| {
+    Job::new(2).flags(["setsid", "--wait"]).drive(rank, |command| {
         let mut job = Running::start(command);
         let ranks = job.pids(2);
         job.signal(SIGSTOP);
-        kill(parent_of(ranks[0]), SIGKILL).unwrap();
+        kill(parent_of(parent_of(ranks[0])), SIGKILL).unwrap();
         job.signal(SIGKILL);
         assert_all_end(&ranks);
         job.finish()

@@ -26,12 +26,12 @@ use signal_hook::consts::{SIGTERM, SIGUSR1, SIGUSR2};
 use crate::crew::Crew;
 use crate::failure::{Failure, signal_status};
 use crate::link::Link;
-use crate::os;
+use crate::os::{self, Lifeline};
 use crate::wire::Assignment;
 use pinning::Pins;
 
-/// Two pipes and a socket, and one more for a child of the rank that asks who it is.
-const DESCRIPTORS_PER_RANK: usize = 4;
+/// Two pipes, a socket, one more for a child of the rank that asks who it is, and a lifeline.
+const DESCRIPTORS_PER_RANK: usize = 4 + Lifeline::DESCRIPTORS;
 const SPARE_DESCRIPTORS: usize = 48;
 /// Beyond this, ranks start sooner from several shards at once.
 const MOST_RANKS_PER_SHARD: usize = 128;
@@ -55,6 +55,18 @@ struct Host<'a> {
     foreground: Pid,
 }
 
+impl Host<'_> {
+    /// An even share of the ranks, among as few shards as have the descriptors for them.
+    fn ranks_per_shard(&self) -> io::Result<usize> {
+        let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let free = (limit as usize).saturating_sub(SPARE_DESCRIPTORS + self.pins.descriptors());
+        let per_rank = DESCRIPTORS_PER_RANK + usize::from(self.assignment.records.is_some());
+        let most = (free / per_rank).clamp(1, MOST_RANKS_PER_SHARD);
+        let total = self.assignment.seats.len();
+        Ok(total.div_ceil(total.div_ceil(most)))
+    }
+}
+
 /// A host's shards, as their parent sees them.
 pub struct Shards<'a> {
     assignment: &'a Assignment,
@@ -74,11 +86,7 @@ impl<'a> Shards<'a> {
             cores: std::thread::available_parallelism()?.get(),
             foreground: getpgrp(),
         };
-        let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        let per_rank = DESCRIPTORS_PER_RANK + usize::from(assignment.records.is_some());
-        let room = (limit as usize).saturating_sub(SPARE_DESCRIPTORS) / per_rank;
-        let total = assignment.seats.len();
-        let each = total.div_ceil(total.div_ceil(room.clamp(1, MOST_RANKS_PER_SHARD)));
+        let (total, each) = (assignment.seats.len(), host.ranks_per_shard()?);
         for first in (0..total).step_by(each) {
             let seats = first..total.min(first + each);
             let cannot = |error| {

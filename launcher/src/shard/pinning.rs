@@ -18,7 +18,7 @@ pub struct Pins {
     units: Vec<Vec<usize>>,
     units_per_rank: usize,
     /// Abstract socket names, which the kernel frees however the job ends.
-    _claims: Vec<UnixDatagram>,
+    claims: Vec<UnixDatagram>,
     /// Why the ranks are not pinned as asked.
     pub warning: Option<String>,
 }
@@ -39,8 +39,13 @@ impl Pins {
             let warning = format!("ranks on {host} are not pinned: another job holds the cores");
             return Ok(Self { warning: Some(warning), ..Self::default() });
         }
-        let _claims = claims.into_iter().flatten().collect();
-        Ok(Self { units, units_per_rank: units_per_rank.min(wanted), _claims, warning: None })
+        let claims = claims.into_iter().flatten().collect();
+        Ok(Self { units, units_per_rank: units_per_rank.min(wanted), claims, warning: None })
+    }
+
+    /// How many descriptors the claims take, in every shard.
+    pub fn descriptors(&self) -> usize {
+        self.claims.len()
     }
 
     /// The processors for the rank with this number on its host, if it is pinned.

@@ -16,6 +16,7 @@ use signal_hook::consts::{SIGTTIN, SIGTTOU};
 use super::pipes::{Inlet, Outlet};
 use super::switchboard::{FIRST_TOKEN, Switchboard};
 use crate::link::Link;
+use crate::os::Lifeline;
 use crate::polling;
 use crate::wire::{Event, Stream};
 
@@ -33,6 +34,8 @@ pub struct Run<'a> {
     pub stop_at: Option<Instant>,
     pub stop_signal: Option<Signal>,
     pub kill_at: Option<Instant>,
+    /// These end the ranks if the shard and its parent are killed together.
+    lifelines: Vec<Lifeline>,
 }
 
 impl<'a> Run<'a> {
@@ -46,6 +49,7 @@ impl<'a> Run<'a> {
             stop_at: None,
             stop_signal: None,
             kill_at: None,
+            lifelines: Vec::new(),
         }
     }
 
@@ -57,7 +61,9 @@ impl<'a> Run<'a> {
         head: &mut Link,
         registry: &Registry,
     ) -> io::Result<()> {
-        self.ranks.insert(Pid::from_raw(child.id() as i32), rank);
+        let pid = Pid::from_raw(child.id() as i32);
+        self.ranks.insert(pid, rank);
+        self.lifelines.push(Lifeline::for_group(pid)?);
         let pipes = [child.stdout.map(OwnedFd::from), child.stderr.map(OwnedFd::from)];
         for (is_error, pipe) in [false, true].into_iter().zip(pipes) {
             let Some(pipe) = pipe else { continue };
