@@ -13,7 +13,7 @@ use crate::cli::{self, Binding, Invocation, JobOptions, ProgramOptions, Words};
 use crate::failure::Failure;
 use crate::hosts::placement::{Pool, Slots};
 use crate::hosts::roster::{HERE, Roster, Route};
-use crate::wire::{Assignment, Feed, Program, Seat, Unit};
+use crate::wire::{Assignment, Feed, Pinning, Program, Seat, Unit};
 
 /// The most output, over all ranks' standard outputs, that is on its way to the user.
 const OUTPUT_IN_FLIGHT: usize = 16 << 20;
@@ -196,12 +196,12 @@ fn share_out(seats: Vec<(usize, Seat)>, roster: &Roster) -> (Vec<Share>, Vec<u32
 
 fn slots_here(options: &JobOptions, program: &ProgramOptions) -> Vec<Slots> {
     let cores = || available_parallelism().map_or(1, usize::from);
-    let each = pinning(options).map_or(1, |(_, each)| each);
+    let each = pinning(options).map_or(1, |pinning| pinning.units_per_rank);
     let count = program.ranks.unwrap_or_else(|| (cores() / each).max(1));
     vec![Slots { host: HERE, count, most: None }]
 }
 
-fn pinning(options: &JobOptions) -> Option<(Unit, usize)> {
+fn pinning(options: &JobOptions) -> Option<Pinning> {
     let each = options.cpus_per_rank.or(options.map_by.cpus_per_rank);
     let unit = match options.bind_to.or(each.map(|_| Binding::Core))? {
         Binding::None => return None,
@@ -210,7 +210,7 @@ fn pinning(options: &JobOptions) -> Option<(Unit, usize)> {
         Binding::Socket => Unit::Socket,
         Binding::Numa => Unit::Numa,
     };
-    Some((unit, each.unwrap_or(1)))
+    Some(Pinning { unit, units_per_rank: each.unwrap_or(1) })
 }
 
 fn program(job: &JobOptions, own: ProgramOptions, origin: &Path) -> Program {

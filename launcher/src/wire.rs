@@ -38,6 +38,13 @@ pub enum Unit {
     Numa,
 }
 
+/// What each rank is pinned to.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pinning {
+    pub unit: Unit,
+    pub units_per_rank: usize,
+}
+
 /// One host's share of a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
@@ -46,8 +53,7 @@ pub struct Assignment {
     pub programs: Vec<Program>,
     /// The launcher's working directory.
     pub origin: OsString,
-    /// What each rank is pinned to, and how many of them.
-    pub pinning: Option<(Unit, usize)>,
+    pub pinning: Option<Pinning>,
     /// The rank that runs in gdb, on the launcher's terminal.
     pub debugged: Option<usize>,
     pub input: Feed,

@@ -5,6 +5,7 @@ mod exploring;
 mod habits;
 mod hosts;
 mod input_output;
+mod pinning;
 mod ranks;
 mod starting;
 mod terminal;

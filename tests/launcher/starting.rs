@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 
-use pcdp_test_support::{Running, pcdprun, run};
+use pcdp_test_support::{pcdprun, run};
 
 use crate::{script, shell};
 
@@ -97,23 +97,4 @@ fn ranks_inherit_no_descriptor_or_signal_setting_of_the_launchers() {
     };
     let launched = run(&mut shell(&format!("$PCDPRUN -n 1 {look}"))).success();
     assert_eq!(visible(&launched.stdout), visible(&direct.stdout));
-}
-
-#[test]
-fn ranks_are_pinned_only_on_request_and_never_to_another_jobs_cores() {
-    let show = "grep Cpus_allowed_list /proc/self/status; cat";
-    let all = run(&mut shell(show)).stdout;
-    assert_eq!(run(&mut script("-n 2", show)).success().stdout, all.repeat(2));
-
-    let mut first = Running::start(&mut script("-n 1 --bind-to hwthread", show));
-    let held = first.line();
-    let second = run(&mut script("-n 1 --cpus-per-rank 1 --bind-to hwthread", show)).success();
-    let greedy = run(&mut script("-n 1 --cpus-per-rank 9999", show)).success();
-    assert_eq!(greedy.says("not pinned").stdout, all);
-    let is_one = |line: &str| !line.contains(['-', ',']);
-    assert!(is_one(&held), "{held}");
-    if !is_one(&all) {
-        assert!(is_one(&second.stdout) && second.stdout.trim_end() != held, "{second}");
-    }
-    first.finish().success();
 }

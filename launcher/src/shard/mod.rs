@@ -8,6 +8,7 @@ mod run;
 mod serve;
 mod spawn;
 mod switchboard;
+mod topology;
 
 use std::fs::File;
 use std::io;

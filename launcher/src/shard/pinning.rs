@@ -1,8 +1,6 @@
 //! Chooses processors for ranks, when the user asks for pinning. A job claims the ones it takes,
 //! so that two jobs never pin themselves to the same.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::io;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -10,7 +8,8 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
 
-use crate::wire::{Assignment, Unit};
+use super::topology;
+use crate::wire::{Assignment, Pinning, Unit};
 
 #[derive(Default)]
 pub struct Pins {
@@ -25,8 +24,10 @@ pub struct Pins {
 
 impl Pins {
     pub fn choose(assignment: &Assignment) -> io::Result<Self> {
-        let Some((unit, units_per_rank)) = assignment.pinning else { return Ok(Self::default()) };
-        let all = allowed_units(unit)?;
+        let Some(Pinning { unit, units_per_rank }) = assignment.pinning else {
+            return Ok(Self::default());
+        };
+        let all = topology::units(topology::SYSTEM.as_ref(), allowed()?, unit)?;
         // Sockets and memory nodes are meant to be shared.
         if matches!(unit, Unit::Socket | Unit::Numa) {
             return Ok(Self { units: all, units_per_rank: 1, ..Self::default() });
@@ -65,30 +66,24 @@ fn claim(cpus: &[usize]) -> Option<Vec<UnixDatagram>> {
     cpus.iter().map(bind).collect::<io::Result<_>>().ok()
 }
 
-/// The processors that this process may use, grouped by unit, in the order of their first.
-fn allowed_units(unit: Unit) -> io::Result<Vec<Vec<usize>>> {
+/// The processors that this process may use.
+fn allowed() -> io::Result<impl Iterator<Item = usize>> {
     let allowed = sched_getaffinity(Pid::from_raw(0))?;
-    let mut units = BTreeMap::<String, Vec<usize>>::new();
-    for cpu in (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)) {
-        units.entry(unit_name(cpu, unit)?).or_default().push(cpu);
-    }
-    let mut units: Vec<_> = units.into_values().collect();
-    units.sort_unstable();
-    Ok(units)
+    Ok((0..CpuSet::count()).filter(move |&cpu| allowed.is_set(cpu) == Ok(true)))
 }
 
-/// Some text that is the same for exactly the processors of one unit.
-fn unit_name(cpu: usize, unit: Unit) -> io::Result<String> {
-    let directory = format!("/sys/devices/system/cpu/cpu{cpu}");
-    let name = match unit {
-        Unit::Thread => Ok(cpu.to_string()),
-        Unit::Core => fs::read_to_string(format!("{directory}/topology/thread_siblings_list")),
-        Unit::Socket => fs::read_to_string(format!("{directory}/topology/physical_package_id")),
-        Unit::Numa => fs::read_dir(&directory).map(|entries| {
-            let mut names =
-                entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-            names.find(|name| name.starts_with("node")).unwrap_or_default()
-        }),
-    };
-    name.map_err(|error| io::Error::other(format!("cannot pin ranks: {directory}: {error}")))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_go_round_the_units_and_each_gets_all_of_its_own() {
+        let pins =
+            Pins { units: vec![vec![0, 2], vec![1, 3]], units_per_rank: 1, ..Pins::default() };
+        let cpus = |rank| -> Vec<_> {
+            let set = pins.of(rank).unwrap();
+            (0..4).filter(|&cpu| set.is_set(cpu).unwrap()).collect()
+        };
+        assert_eq!([0, 1, 2].map(cpus), [[0, 2], [1, 3], [0, 2]]);
+    }
 }
