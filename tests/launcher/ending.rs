@@ -26,6 +26,13 @@ fn a_killed_rank_is_named_with_its_signal() {
 }
 
 #[test]
+fn a_job_that_keeps_going_forgives_a_killed_rank_but_not_one_that_exits_with_minus_one() {
+    let job = |end| script("-n 2 --keep-going", &format!("[ $PCDP_RANK = 0 ] || {end}"));
+    run(&mut job("kill -KILL $$")).success().says("rank 1 was killed");
+    run(&mut job("exit 255")).exits(255).says("the job has failed: rank 1 exited with status 255");
+}
+
+#[test]
 fn nothing_outlives_a_signalled_launcher() {
     for signal in [SIGINT, SIGTERM, SIGHUP, SIGKILL] {
         let mut job = Running::start(&mut script("-n 3 --grace 0.05", STUBBORN_FAMILY));

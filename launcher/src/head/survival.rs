@@ -2,13 +2,14 @@
 //! the job has made up for its losses. It does no I/O.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 
 use pcdp_protocol::{FromRank, RankSet, Survivors, ToRank};
 
 use crate::failure::Failure;
 
-/// The statuses above this are those of processes that a signal has killed.
-const SIGNALLED: u8 = 128;
+/// The statuses of a process that a signal has killed, and of a wrapper that passes that on.
+const SIGNALLED: RangeInclusive<u8> = 128 + 1..=128 + 64;
 
 #[derive(Clone, Default)]
 struct Member {
@@ -115,7 +116,7 @@ impl Survival {
     /// on to succeed, or if it was by a signal and rank 0 has succeeded.
     pub fn verdict(&self) -> Option<Failure> {
         let is_made_up_for = |(rank, failure): &&(usize, Failure)| {
-            failure.status > SIGNALLED && self.members[0].succeeded
+            SIGNALLED.contains(&failure.status) && self.members[0].succeeded
                 || self.members.iter().any(|it| it.succeeded && it.noticed.contains(*rank))
         };
         let (_, failure) = self.dead.iter().find(|death| !is_made_up_for(death))?;
