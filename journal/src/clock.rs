@@ -13,6 +13,15 @@ pub enum Clock {
     Monotonic,
 }
 
+/// One moment, by both clocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reading {
+    /// By a [`Clock`].
+    pub ticks: u64,
+    /// By [`monotonic_nanoseconds`].
+    pub nanoseconds: i64,
+}
+
 impl Clock {
     /// The counter if the kernel keeps time by it, having checked that all cores agree.
     pub fn best() -> Self {
@@ -33,12 +42,12 @@ impl Clock {
         monotonic_nanoseconds() as u64
     }
 
-    /// One moment, in ticks and in [`monotonic_nanoseconds`].
-    pub fn reading(self) -> (u64, i64) {
+    /// The present, from the least disturbed of a few attempts.
+    pub fn reading(self) -> Reading {
         let attempts = (0..8).map(|_| (self.ticks(), monotonic_nanoseconds(), self.ticks()));
         let quickest = attempts.min_by_key(|&(before, _, after)| after.abs_diff(before));
         let (before, nanoseconds, after) = quickest.expect("there were attempts");
-        (before.midpoint(after), nanoseconds)
+        Reading { ticks: before.midpoint(after), nanoseconds }
     }
 }
 

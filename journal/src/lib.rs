@@ -8,6 +8,6 @@ mod clock;
 mod layout;
 mod reading;
 
-pub use clock::{Clock, monotonic_nanoseconds};
+pub use clock::{Clock, Reading, monotonic_nanoseconds};
 pub use layout::*;
-pub use reading::{Journal, extract};
+pub use reading::{Journal, Sent, extract};

@@ -5,6 +5,7 @@ use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::slice;
 
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, pod_collect_to_vec};
 
@@ -23,10 +24,20 @@ pub struct Journal {
     /// As [`Tables::tallies`].
     pub tallies: Vec<Tally>,
     text: Vec<u8>,
-    /// For each rank that was sent anything: the rank, the messages and their bytes.
-    pub flows: Vec<[u64; 3]>,
+    /// One for each rank that was sent anything.
+    pub sent: Vec<Sent>,
     /// The latest records, oldest first.
     pub records: Vec<Record>,
+}
+
+/// A [`Flow`] with its receiver.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Sent {
+    /// The receiver.
+    pub to: u64,
+    /// What it was sent.
+    pub flow: Flow,
 }
 
 /// Parts, each after its length.
@@ -39,11 +50,21 @@ impl Parts {
         self.0.extend_from_slice(part);
     }
 
-    /// Adds some ranges of an array of `T`, which lies in `file` at the bytes `array`.
-    fn copy<T>(&mut self, file: &File, array: Range<usize>, ranges: &[[u64; 2]]) -> io::Result<()> {
+    /// Adds the first `count` items of an array of `T`, which lies in `file` at the bytes `array`.
+    fn copy_first<T>(&mut self, file: &File, array: Range<usize>, count: u64) -> io::Result<()> {
+        self.copy::<T>(file, array, slice::from_ref(&(0..count)))
+    }
+
+    /// Adds some ranges of such an array, as one part.
+    fn copy<T>(
+        &mut self,
+        file: &File,
+        array: Range<usize>,
+        ranges: &[Range<u64>],
+    ) -> io::Result<()> {
         let byte =
             |index: u64| index.min((array.len() / size_of::<T>()) as u64) as usize * size_of::<T>();
-        let ranges = ranges.iter().map(|&[start, end]| byte(start)..byte(end));
+        let ranges = ranges.iter().map(|range| byte(range.start)..byte(range.end));
         self.0.extend(ranges.clone().map(|range| range.len()).sum::<usize>().to_ne_bytes());
         for range in ranges {
             let at = self.0.len();
@@ -62,26 +83,26 @@ pub fn extract(file: &File, ranks: usize, capacity: usize) -> io::Result<Vec<u8>
     let [samples, lanes] = [offset_of!(Tables, samples), offset_of!(Tables, lanes)];
     let [sites, tallies] = [offset_of!(Tables, sites), offset_of!(Tables, tallies)];
     let text = offset_of!(Tables, text);
-    parts.copy::<u64>(file, samples..lanes, &[[0, summary.samples]])?;
-    parts.copy::<Lane>(file, lanes..sites, &[[0, summary.lanes]])?;
-    parts.copy::<Site>(file, sites..tallies, &[[0, summary.sites]])?;
-    parts.copy::<Tally>(file, tallies..text, &[[0, summary.tallies]])?;
-    parts.copy::<u8>(file, text..FLOWS_AT, &[[0, summary.text]])?;
+    parts.copy_first::<u64>(file, samples..lanes, summary.samples)?;
+    parts.copy_first::<Lane>(file, lanes..sites, summary.lanes)?;
+    parts.copy_first::<Site>(file, sites..tallies, summary.sites)?;
+    parts.copy_first::<Tally>(file, tallies..text, summary.tallies)?;
+    parts.copy_first::<u8>(file, text..FLOWS_AT, summary.text)?;
 
     let mut flows = vec![Flow::zeroed(); ranks];
     file.read_exact_at(bytemuck::cast_slice_mut(&mut flows), FLOWS_AT as u64)?;
     let used = (0..).zip(flows).filter(|(_, flow)| flow.messages > 0);
-    let used: Vec<_> = used.map(|(to, flow)| [to, flow.messages, flow.bytes]).collect();
+    let used: Vec<_> = used.map(|(to, flow)| Sent { to, flow }).collect();
     parts.add(cast_slice(&used));
 
     // The rank may have been killed halfway through replacing the oldest record.
     let (next, length) =
         (summary.records.checked_rem(capacity as u64).unwrap_or(0), capacity as u64);
-    let older = if summary.records >= length { [next + 1, length] } else { [0, 0] };
+    let older = if summary.records >= length { next + 1..length } else { 0..0 };
     parts.copy::<Record>(
         file,
         ring_at(ranks)..journal_bytes(ranks, capacity),
-        &[older, [0, next]],
+        &[older, 0..next],
     )?;
     Ok(parts.0)
 }
@@ -104,7 +125,7 @@ impl Journal {
             sites: take(bytes)?,
             tallies: take(bytes)?,
             text: take(bytes)?,
-            flows: take(bytes)?,
+            sent: take(bytes)?,
             records: take(bytes)?,
         })
     }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use pcdp_journal::Reading;
 use pcdp_protocol::{FromRank, Settings, ToRank};
 use serde::{Deserialize, Serialize};
 
@@ -86,10 +87,22 @@ pub struct Stream {
 /// What a shard knows of the times in a rank's journal.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Timing {
-    /// A moment before the rank and one after it, each in ticks and in nanoseconds.
-    pub readings: [(u64, i64); 2],
+    /// A moment before the rank.
+    #[serde(with = "ReadingFields")]
+    pub before: Reading,
+    /// One after it.
+    #[serde(with = "ReadingFields")]
+    pub after: Reading,
     /// The tick at which its process ended.
     pub ended: u64,
+}
+
+/// Keeps serde out of the journal's crate.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Reading")]
+struct ReadingFields {
+    ticks: u64,
+    nanoseconds: i64,
 }
 
 /// From the head, downwards.

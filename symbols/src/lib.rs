@@ -14,27 +14,47 @@ use addr2line::Loader;
 /// which it was loaded. A module without debug information gives
 /// `function (program+0xoffset)`, and one that cannot be read gives `program+0xoffset`.
 pub fn resolve(text: &str) -> String {
-    let mut modules = HashMap::new();
-    let mut resolved = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some((before, path, offset, after)) = next_place(rest) {
-        let module = modules.entry(path).or_insert_with(|| Module::open(path));
-        resolved += before;
-        resolved += &describe(module.as_ref(), path, offset);
-        rest = after;
-    }
-    resolved + rest
+    Resolver::default().resolve(text)
 }
 
-/// Splits `text` round its first place: what comes before, the path, the offset, what follows.
-fn next_place(text: &str) -> Option<(&str, &str, u64, &str)> {
+/// Resolves many texts, and reads each module only once.
+#[derive(Default)]
+pub struct Resolver {
+    /// By path. `None` if it cannot be read.
+    modules: HashMap<String, Option<Module>>,
+}
+
+impl Resolver {
+    /// As [`resolve`].
+    pub fn resolve(&mut self, text: &str) -> String {
+        let mut resolved = String::with_capacity(text.len());
+        let mut rest = text;
+        while let Some(Place { before, path, offset, after }) = first_place(rest) {
+            let module = self.modules.entry(path.into()).or_insert_with(|| Module::open(path));
+            resolved += before;
+            resolved += &describe(module.as_ref(), path, offset);
+            rest = after;
+        }
+        resolved + rest
+    }
+}
+
+/// `[path+0xoffset]`, and the text round it.
+struct Place<'a> {
+    before: &'a str,
+    path: &'a str,
+    offset: u64,
+    after: &'a str,
+}
+
+fn first_place(text: &str) -> Option<Place<'_>> {
     text.match_indices("+0x").find_map(|(plus, mark)| {
         let tail = &text[plus + mark.len()..];
         let (digits, after) = tail.split_at(tail.find(|c: char| !c.is_ascii_hexdigit())?);
         let after = after.strip_prefix(']')?;
         let offset = u64::from_str_radix(digits, 16).ok()?;
         let open = unmatched_bracket(&text[..plus])?;
-        Some((&text[..open], &text[open + 1..plus], offset, after))
+        Some(Place { before: &text[..open], path: &text[open + 1..plus], offset, after })
     })
 }
 

@@ -1,3 +1,5 @@
+//! Places in a real program, built with and without debug information.
+
 use std::process::Command;
 
 use super::resolve;

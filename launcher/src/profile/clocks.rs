@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use pcdp_journal::Reading;
+
 use super::timeline::Arrow;
 
 /// One look at a host's clock.
@@ -38,18 +40,20 @@ pub struct Scale {
 
 impl Scale {
     /// From the host's first and last readings of both its clocks, and the looks at it.
-    pub fn new([first, last]: [(u64, i64); 2], exchanges: &[Exchange]) -> Self {
-        let tick = (last.1 - first.1) as f64 / last.0.saturating_sub(first.0).max(1) as f64;
+    pub fn new(first: Reading, last: Reading, exchanges: &[Exchange]) -> Self {
+        let Reading { ticks, nanoseconds: start } = first;
+        let tick =
+            (last.nanoseconds - start) as f64 / last.ticks.saturating_sub(ticks).max(1) as f64;
         let (Some(early), Some(late)) = (exchanges.first(), exchanges.last()) else {
-            return Self { ticks: first.0, time: first.1, tick };
+            return Self { ticks, time: start, tick };
         };
         // Only the change that the doubts cannot explain is drift.
         let (change, doubt) = (late.offset - early.offset, early.doubt + late.doubt);
         let drift = (change - change.clamp(-doubt, doubt)) as f64;
         let drift = drift / (late.there - early.there).max(1) as f64;
         let best = late.or_quicker(*early);
-        let time = first.1 + best.offset + ((first.1 - best.there) as f64 * drift) as i64;
-        Self { ticks: first.0, time, tick: tick * (1.0 + drift) }
+        let time = start + best.offset + ((start - best.there) as f64 * drift) as i64;
+        Self { ticks, time, tick: tick * (1.0 + drift) }
     }
 
     pub fn length(&self, ticks: u64) -> i64 {
@@ -137,11 +141,11 @@ mod tests {
         // The host's clock is 5 s behind at first, gains 100 ppm, and has three ticks a nanosecond.
         let there = |here: i64| here + here / 10_000 - 5_000_000_000;
         let look = |at: i64| Exchange::new(at - 900, there(at), at + 1100);
-        let reading = |at: i64| (3 * there(at) as u64, there(at));
+        let reading = |at: i64| Reading { ticks: 3 * there(at) as u64, nanoseconds: there(at) };
         let (start, end) = (10_000_000_000, 3_610_000_000_000);
-        let scale = Scale::new([reading(start), reading(end)], &[look(start), look(end)]);
+        let scale = Scale::new(reading(start), reading(end), &[look(start), look(end)]);
         for at in [start, end / 2, end] {
-            assert!((scale.time(reading(at).0) - at).abs() < 3000);
+            assert!((scale.time(reading(at).ticks) - at).abs() < 3000);
         }
     }
 

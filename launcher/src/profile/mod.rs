@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use pcdp_protocol::Deadlock;
 
 use self::clocks::Exchange;
-use self::model::Profile;
+use self::model::{Delivery, Profile};
 use self::target::Target;
 use crate::cli::JobOptions;
 use crate::failure::Failure;
@@ -40,7 +40,7 @@ pub struct Profiler {
     trace: Option<Target>,
     report: Option<Target>,
     /// By rank, as far as they have come.
-    journals: BTreeMap<usize, (Timing, Vec<u8>)>,
+    journals: BTreeMap<usize, Delivery>,
     /// For each host, the quickest look at its clock in each round of them.
     exchanges: Vec<Vec<Exchange>>,
     rounds: usize,
@@ -73,7 +73,8 @@ impl Profiler {
 
     /// Takes the next piece of a rank's journal.
     pub fn take(&mut self, rank: usize, timing: Timing, piece: &[u8]) {
-        self.journals.entry(rank).or_insert((timing, Vec::new())).1.extend(piece);
+        let delivery = self.journals.entry(rank).or_insert(Delivery { timing, bytes: Vec::new() });
+        delivery.bytes.extend(piece);
     }
 
     /// Begins a round of looks at the hosts' clocks. False if there is no need for any.

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use pcdp_journal::{Journal, Open, Site, Tally};
+use pcdp_journal::{Flow, Journal, Open, Sent, Site, Tally};
+use pcdp_symbols::Resolver;
 
 use super::blame::Waits;
 use super::clocks::{self, Exchange, Scale};
@@ -69,59 +70,79 @@ pub struct Profile {
     pub arrows: Vec<Arrow>,
 }
 
-/// Looks up all places in C at once, so that each module is read only once.
-fn resolve_places(journals: &[(usize, Timing, Journal)]) -> HashMap<String, String> {
-    let places =
-        journals.iter().flat_map(|(.., it)| it.sites.iter().map(|site| it.text(site.place)));
-    let places: std::collections::HashSet<_> = places.filter(|it| it.starts_with('[')).collect();
-    let places: Vec<_> = places.into_iter().collect();
-    let resolved = pcdp_symbols::resolve(&places.join("\0"));
-    places.into_iter().zip(resolved.split('\0').map(String::from)).collect()
+/// What the head has of one rank's journal.
+pub struct Delivery {
+    pub timing: Timing,
+    pub bytes: Vec<u8>,
+}
+
+/// Gives the sites of all ranks that are at one line one entry of [`Profile::lines`].
+#[derive(Default)]
+struct LineIndex {
+    symbols: Resolver,
+    /// Ranks name the same few places, and a look-up in C is dear.
+    resolved: HashMap<String, String>,
+    /// By name, place, and whether it is a region.
+    known: HashMap<(String, String, bool), usize>,
+}
+
+impl LineIndex {
+    /// For each of the journal's sites, its index in `lines`, which gains those that are new.
+    fn enter(&mut self, journal: &Journal, lines: &mut Vec<Line>) -> Vec<usize> {
+        let enter = |site: &Site| {
+            let place = self.resolved.entry(journal.text(site.place));
+            let place = place.or_insert_with_key(|place| self.symbols.resolve(place)).clone();
+            let key = (journal.text(site.name), place, site.kind == Site::REGION);
+            let at = *self.known.entry(key).or_insert_with_key(|key| {
+                let (name, place, is_region) = key.clone();
+                lines.push(Line { name, place, is_region, ..Line::default() });
+                lines.len() - 1
+            });
+            lines[at].is_collective |= site.kind == Site::COLLECTIVE;
+            at
+        };
+        journal.sites.iter().map(enter).collect()
+    }
+}
+
+/// By host. Its ranks share one scale, which keeps them in step to the nanosecond.
+fn scales(
+    plan: &Plan,
+    journals: &BTreeMap<usize, Delivery>,
+    exchanges: &[Vec<Exchange>],
+) -> HashMap<u32, Scale> {
+    let mut widest = HashMap::new();
+    for (&rank, Delivery { timing, .. }) in journals {
+        let host = widest.entry(plan.settings.hosts[rank]).or_insert(*timing);
+        host.before = host.before.min(timing.before);
+        host.after = host.after.max(timing.after);
+    }
+    let scale = |(host, Timing { before, after, .. })| {
+        (host, Scale::new(before, after, &exchanges[host as usize]))
+    };
+    widest.into_iter().map(scale).collect()
 }
 
 impl Profile {
     pub fn new(
         plan: &Plan,
-        journals: BTreeMap<usize, (Timing, Vec<u8>)>,
+        journals: BTreeMap<usize, Delivery>,
         exchanges: &[Vec<Exchange>],
         ending: Option<String>,
     ) -> Self {
-        let parse = |(rank, (timing, bytes)): (_, (_, Vec<u8>))| {
-            Some((rank, timing, Journal::parse(&bytes)?))
-        };
-        let journals: Vec<(usize, Timing, Journal)> =
-            journals.into_iter().filter_map(parse).collect();
-        // A host's ranks share one scale, which keeps them in step to the nanosecond.
-        let (host_of, mut readings) = (&plan.settings.hosts, HashMap::new());
-        for &(rank, Timing { readings: [first, last], .. }, _) in &journals {
-            let widest = readings.entry(host_of[rank]).or_insert([first, last]);
-            *widest = [widest[0].min(first), widest[1].max(last)];
-        }
         let words = plan.programs.iter().map(|program| program.words.join(" ".as_ref()));
         let command = words.collect::<Vec<_>>().join(" : ".as_ref()).to_string_lossy().into_owned();
         let mut profile = Self { command, size: plan.size(), ending, ..Self::default() };
-        let (places, mut known) = (resolve_places(&journals), HashMap::new());
-        let mut weaver = Weaver::new(profile.size);
-        for (number, timing, journal) in journals {
-            let scale =
-                Scale::new(readings[&host_of[number]], &exchanges[host_of[number] as usize]);
-            let line = |site: &Site| {
-                let place = journal.text(site.place);
-                let place = places.get(&place).cloned().unwrap_or(place);
-                let key = (journal.text(site.name), place, site.kind == Site::REGION);
-                let at = *known.entry(key).or_insert_with_key(|key| {
-                    let (name, place, is_region) = key.clone();
-                    profile.lines.push(Line { name, place, is_region, ..Line::default() });
-                    profile.lines.len() - 1
-                });
-                profile.lines[at].is_collective |= site.kind == Site::COLLECTIVE;
-                at
-            };
-            let lines: Vec<_> = journal.sites.iter().map(line).collect();
+        let scales = scales(plan, &journals, exchanges);
+        let (mut index, mut weaver) = (LineIndex::default(), Weaver::new(profile.size));
+        for (number, Delivery { timing, bytes }) in journals {
+            let Some(journal) = Journal::parse(&bytes) else { continue };
+            let scale = &scales[&plan.settings.hosts[number]];
+            let lines = index.enter(&journal, &mut profile.lines);
             let summary = journal.summary;
             let end = if summary.finished == 0 { timing.ended } else { summary.finished };
             let still = Some(summary.waiting_since).filter(|&since| since != 0).unwrap_or(end);
-            profile.add_up(number, &journal, &lines, &scale, end);
+            profile.add_up(number, &journal, &lines, scale, end);
             profile.ranks.push(Rank {
                 number,
                 title: plan.describe(number),
@@ -130,12 +151,12 @@ impl Profile {
                 waited: scale.length(summary.waited.saturating_add(end.saturating_sub(still))),
                 samples: journal.samples.iter().map(|&ticks| scale.length(ticks)).collect(),
                 interval: scale.length(summary.sample_interval),
-                track: weaver.track(number, &journal, &lines, &scale, end),
+                track: weaver.track(number, &journal, &lines, scale, end),
             });
         }
         profile.pairs.sort_by_key(|pair| Reverse((pair.bytes, pair.messages)));
         profile.arrows = weaver.arrows;
-        profile.align(host_of, plan.shares.len());
+        profile.align(&plan.settings.hosts, plan.shares.len());
         profile
     }
 
@@ -159,13 +180,9 @@ impl Profile {
             let awaited = Some(tally.awaited as usize).filter(|&peer| peer < self.size);
             line.waits.add(rank, awaited, waited);
         }
-        let pair = |&[to, messages, bytes]: &[u64; 3]| Pair {
-            from: rank,
-            to: to as usize,
-            messages,
-            bytes,
-        };
-        self.pairs.extend(journal.flows.iter().map(pair));
+        for &Sent { to, flow: Flow { messages, bytes } } in &journal.sent {
+            self.pairs.push(Pair { from: rank, to: to as usize, messages, bytes });
+        }
     }
 
     /// Moves the ranks' times so that they start at zero, and no arrow points backwards.
@@ -196,9 +213,18 @@ impl Profile {
         self.ranks.iter().map(|rank| rank.end).max().unwrap_or(0)
     }
 
-    /// The regions or the calls that were used, those that took longest first.
-    pub fn longest(&self, regions: bool) -> Vec<&Line> {
-        let wanted = |line: &&Line| line.is_region == regions && line.count > 0;
+    /// The calls that were made, those that took longest first.
+    pub fn calls(&self) -> Vec<&Line> {
+        self.longest(|line| !line.is_region)
+    }
+
+    /// The regions that were entered, likewise.
+    pub fn regions(&self) -> Vec<&Line> {
+        self.longest(|line| line.is_region)
+    }
+
+    fn longest(&self, is_wanted: fn(&Line) -> bool) -> Vec<&Line> {
+        let wanted = |line: &&Line| is_wanted(line) && line.count > 0;
         let mut lines: Vec<_> = self.lines.iter().filter(wanted).collect();
         lines.sort_by_key(|line| Reverse(line.total));
         lines

@@ -4,6 +4,7 @@
 use std::io::{self, Write};
 
 use pcdp_protocol::Deadlock;
+use pcdp_symbols::Resolver;
 use serde_json::{Value, json};
 
 use super::model::{Line, Profile, Rank};
@@ -22,6 +23,24 @@ pub fn write(
     deadlock: Option<&Deadlock>,
     out: &mut impl Write,
 ) -> io::Result<()> {
+    // Only `<` can end a script, and JSON has it only inside strings.
+    let data = data(profile, deadlock).to_string().replace('<', "\\u003c");
+    let script = [
+        include_str!("page/tables.js"),
+        include_str!("page/timeline.js"),
+        include_str!("page/pictures.js"),
+    ];
+    write!(
+        out,
+        include_str!("page/page.html"),
+        style = include_str!("page/page.css"),
+        data = data,
+        script = script.concat(),
+    )
+}
+
+/// The profile, as the script takes it.
+fn data(profile: &Profile, deadlock: Option<&Deadlock>) -> Value {
     let room = (SPANS / profile.size).max(LEAST_SPANS_PER_RANK);
     let mut cuts = vec![0; profile.size];
     profile.ranks.iter().for_each(|rank| cuts[rank.number] = cut(rank, room));
@@ -38,39 +57,24 @@ pub fn write(
             "longest": longest, "awaited": awaited,
         })
     };
-    let rows =
-        |regions| Value::from_iter(profile.longest(regions).into_iter().take(TABLE_ROWS).map(row));
+    let rows = |lines: Vec<&Line>| Value::from_iter(lines.into_iter().take(TABLE_ROWS).map(row));
     let lines =
         profile.lines.iter().map(|it| json!([it.name, it.place, it.is_region, it.is_collective]));
     let pairs = profile.pairs.iter().map(|it| json!([it.from, it.to, it.messages, it.bytes]));
-    let data = json!({
+    json!({
         "command": profile.command,
         "size": profile.size,
         "duration": profile.duration(),
         "headlines": headlines(profile),
         "ending": profile.ending,
         "lines": Value::from_iter(lines),
-        "calls": rows(false),
-        "regions": rows(true),
+        "calls": rows(profile.calls()),
+        "regions": rows(profile.regions()),
         "pairs": Value::from_iter(pairs),
         "ranks": Value::from_iter(profile.ranks.iter().map(|it| rank(it, cuts[it.number]))),
         "arrows": Value::from_iter(arrows.take(SPANS).flat_map(arrow).flatten()),
         "graph": deadlock.map(graph),
-    });
-    // Only `<` can end a script, and JSON has it only inside strings.
-    let data = data.to_string().replace('<', "\\u003c");
-    let script = [
-        include_str!("page/tables.js"),
-        include_str!("page/timeline.js"),
-        include_str!("page/pictures.js"),
-    ];
-    write!(
-        out,
-        include_str!("page/page.html"),
-        style = include_str!("page/page.css"),
-        data = data,
-        script = script.concat(),
-    )
+    })
 }
 
 /// From when on a rank has all its spans, and no more than `room` of them.
@@ -99,9 +103,9 @@ fn rank(rank: &Rank, cut: i64) -> Value {
 }
 
 fn graph(deadlock: &Deadlock) -> Value {
-    let places: Vec<_> = deadlock.calls().map(|(_, call)| call.place.as_str()).collect();
-    let places = pcdp_symbols::resolve(&places.join("\0"));
-    let calls = deadlock.calls().zip(places.split('\0')).map(|((rank, call), place)| {
+    let mut symbols = Resolver::default();
+    let calls = deadlock.calls().map(|(rank, call)| {
+        let place = symbols.resolve(&call.place);
         let awaited = call.waits.iter().flat_map(|wait| wait.ranks.iter().take(EDGES_PER_WAIT));
         json!({"rank": rank, "name": call.name, "place": place, "awaited": Value::from_iter(awaited)})
     });

@@ -57,7 +57,7 @@ pub fn awaited(line: &Line, size: usize) -> String {
 /// How long the job ran and waited, and who made it wait.
 pub fn headlines(profile: &Profile) -> Vec<String> {
     let (Profile { ranks, size, .. }, mut waits) = (profile, Waits::default());
-    profile.longest(false).iter().for_each(|line| waits.merge(&line.waits));
+    profile.calls().iter().for_each(|line| waits.merge(&line.waits));
     let lived = ranks.iter().map(|rank| rank.end - rank.begin).sum();
     let share = percent(ranks.iter().map(|rank| rank.waited).sum(), lived);
     let (who, their) = if *size == 1 { ("rank", "its") } else { ("ranks", "their") };
@@ -143,8 +143,8 @@ pub fn summary(profile: &Profile) -> String {
     let region = |line: &Line| {
         [time(line.total), line.count.to_string(), percent(line.waited, line.total), title(line)]
     };
-    let calls = profile.longest(false).into_iter().take(LINE_ROWS).map(call);
-    let regions = profile.longest(true).into_iter().take(REGION_ROWS).map(region);
+    let calls = profile.calls().into_iter().take(LINE_ROWS).map(call);
+    let regions = profile.regions().into_iter().take(REGION_ROWS).map(region);
     [
         headlines(profile).join("\n  "),
         ranks_table(profile),

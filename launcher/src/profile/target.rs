@@ -1,9 +1,9 @@
 //! A file to write when the job ends, which is opened before it starts.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::failure::Failure;
 
@@ -40,21 +40,15 @@ impl Target {
     ) -> Result<(), Failure> {
         let mut writer = BufWriter::with_capacity(1 << 20, &self.file);
         let emptied = self.identity.map_or(Ok(()), |_| self.file.set_len(0));
-        emptied.and_then(|()| contents(&mut writer)).and_then(|()| writer.flush()).map_err(
-            |error| {
-                Failure::fault(format!(
-                    "{} {}: cannot write: {error}",
-                    self.flag,
-                    self.path.display()
-                ))
-            },
-        )
+        let written = emptied.and_then(|()| contents(&mut writer)).and_then(|()| writer.flush());
+        let (flag, path) = (self.flag, self.path.display());
+        written.map_err(|error| Failure::fault(format!("{flag} {path}: cannot write: {error}")))
     }
 }
 
 /// Some file systems call every file executable, so the first bytes decide.
-fn is_program(path: &std::path::Path) -> bool {
+fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
-    let mut read = || io::Read::read_exact(&mut File::open(path)?, &mut start);
+    let mut read = || File::open(path)?.read_exact(&mut start);
     path.is_file() && read().is_ok() && (start == *b"\x7fELF" || start.starts_with(b"#!"))
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::model::{Profile, Rank};
+use super::model::{Line, Profile, Rank};
 use super::timeline::{Arrow, End, Span};
 
 /// Nanoseconds as the format's microseconds, with no digit lost.
@@ -32,14 +32,20 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         "dropped_records": dropped,
     });
     write!(out, "{{\"displayTimeUnit\":\"ns\",\"otherData\":{about},\"traceEvents\":[")?;
+    write_spans(profile, out)?;
+    write_marks(profile, out)?;
+    write_flows(profile, out)?;
     let ending = profile.ending.as_deref().unwrap_or("the job has ended");
     let last = json!({
         "ph": "i", "s": "g", "cat": "job", "name": ending.lines().next().unwrap_or_default(),
         "pid": 1, "tid": 1, "ts": profile.duration() as f64 / 1000.0, "args": {"report": ending},
     });
+    writeln!(out, "\n{last}\n]}}")
+}
 
+fn write_spans(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     // Quoting is the dearest part of an event, so it is done once for each line.
-    let opening = |line: &super::model::Line| {
+    let opening = |line: &Line| {
         let category = if line.is_region { "region" } else { "call" };
         let (name, place) = (json!(line.name), json!(line.place));
         format!(
@@ -64,7 +70,10 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
             }
         }
     }
-    write_marks(profile, out)?;
+    Ok(())
+}
+
+fn write_flows(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     for (id, Arrow { sent, received, tag, bytes }) in (1_u64..).zip(&profile.arrows) {
         let mut flow = |phase: fmt::Arguments<'_>, &End { rank, thread, time }| {
             let ((pid, tid), ts) = (ids(rank, thread, profile.size), Micros(time));
@@ -74,7 +83,7 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         flow(format_args!("\"ph\":\"s\",\"args\":{{\"tag\":{tag},\"bytes\":{bytes}}}"), sent)?;
         flow(format_args!("\"ph\":\"f\",\"bp\":\"e\""), received)?;
     }
-    writeln!(out, "\n{last}\n]}}")
+    Ok(())
 }
 
 /// A slice of one nanosecond at each end of an arrow. Perfetto draws a flow from the end of the

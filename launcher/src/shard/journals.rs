@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use bytemuck::{Zeroable, bytes_of};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use pcdp_journal::{Clock, Summary, extract, journal_bytes};
+use pcdp_journal::{Clock, Reading, Summary, extract, journal_bytes};
 
 use crate::link::Link;
 use crate::wire::{Event, Timing};
@@ -18,7 +18,7 @@ pub struct Journals {
     size: usize,
     capacity: usize,
     clock: Clock,
-    first_reading: (u64, i64),
+    first_reading: Reading,
     /// By rank: its journal, and when its process ended.
     files: BTreeMap<usize, (File, Option<u64>)>,
 }
@@ -55,10 +55,10 @@ impl Journals {
 
     /// The head says which journals it has missed, so one that cannot be read is left out.
     pub fn send(self, head: &mut Link) {
-        let readings = [self.first_reading, self.clock.reading()];
+        let (before, after) = (self.first_reading, self.clock.reading());
         for (rank, (file, ended)) in self.files {
             let Ok(bytes) = extract(&file, self.size, self.capacity) else { continue };
-            let timing = Timing { readings, ended: ended.unwrap_or(readings[1].0) };
+            let timing = Timing { before, after, ended: ended.unwrap_or(after.ticks) };
             for piece in bytes.chunks(PIECE_BYTES) {
                 head.send(&Event::Journal(rank, timing, piece.to_vec()));
             }
