@@ -56,6 +56,14 @@ pub fn unfinished(lane: &Lane) -> impl Iterator<Item = (&Open, bool)> {
     regions.chain([(&lane.call, true)]).filter(|(open, _)| open.start != 0)
 }
 
+/// The lane and start of each span that is too short to have an earlier moment inside it: two
+/// readings of the clock can be alike.
+fn instants(records: &[Record], scale: &Scale) -> HashSet<(u16, i64)> {
+    let spans = records.iter().filter(|it| it.kind == Record::SPAN);
+    let short = spans.filter(|it| scale.time(it.end_or_bytes) <= scale.time(it.time) + 1);
+    short.map(|it| (it.lane, scale.time(it.time))).collect()
+}
+
 /// Pairs the two ends of messages, as the ranks' journals are read.
 pub struct Weaver {
     size: usize,
@@ -94,13 +102,7 @@ impl Weaver {
             Thread { name, spans: unfinished(lane).filter_map(open).collect() }
         };
         let mut threads: Vec<_> = journal.lanes.iter().enumerate().map(thread).collect();
-        // Two readings of the clock can be alike, which leaves a span no earlier moment inside it.
-        let spans = journal.records.iter().filter(|it| it.kind == Record::SPAN);
-        let times = spans.map(|it| (it.lane, scale.time(it.time), scale.time(it.end_or_bytes)));
-        let instants: HashSet<_> = times
-            .filter(|&(_, start, end)| end <= start + 1)
-            .map(|(lane, start, _)| (lane, start))
-            .collect();
+        let instants = instants(&journal.records, scale);
         for record in &journal.records {
             let &Record { time, end_or_bytes, site_or_tag, peer, number, lane, kind } = record;
             let Some(thread) = threads.get_mut(usize::from(lane)) else { continue };
@@ -109,8 +111,8 @@ impl Weaver {
             } else {
                 // A receive has the time of its call's end, and is to lie inside that call.
                 let time = scale.time(time);
-                let time =
-                    time - i64::from(kind == Record::RECEIVED && !instants.contains(&(lane, time)));
+                let is_moved = kind == Record::RECEIVED && !instants.contains(&(lane, time));
+                let time = time - i64::from(is_moved);
                 self.join(End { rank, thread: lane.into(), time }, record);
             }
         }
@@ -137,5 +139,47 @@ impl Weaver {
             tag: record.site_or_tag,
             bytes: record.end_or_bytes,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use bytemuck::{Zeroable, bytes_of, cast_slice};
+    use pcdp_journal::{Reading, Summary, extract, journal_bytes, ring_at};
+
+    use super::*;
+
+    /// The journal of a job of one rank, with one thread.
+    fn journal(records: &[Record]) -> Journal {
+        let (file, capacity) = (tempfile::tempfile().unwrap(), records.len() + 1);
+        file.set_len(journal_bytes(1, capacity) as u64).unwrap();
+        let summary = Summary { lanes: 1, records: records.len() as u64, ..Summary::zeroed() };
+        file.write_all_at(bytes_of(&summary), 0).unwrap();
+        file.write_all_at(cast_slice(records), ring_at(1) as u64).unwrap();
+        Journal::parse(&extract(&file, 1, capacity).unwrap()).unwrap()
+    }
+
+    /// When a receive is drawn that ends a call which lasts these nanoseconds.
+    fn time_of_receive(start: u64, end: u64) -> i64 {
+        let record = |kind, time| Record { kind, time, ..Record::zeroed() };
+        let call = Record { end_or_bytes: end, ..record(Record::SPAN, start) };
+        let journal = journal(&[record(Record::SENT, 1), record(Record::RECEIVED, end), call]);
+        let reading = |time| Reading { ticks: time, nanoseconds: time as i64 };
+        let mut weaver = Weaver::new(1);
+        weaver.track(0, &journal, &[0], &Scale::new(reading(0), reading(1000), &[]), 1000);
+        weaver.arrows[0].received.time
+    }
+
+    #[test]
+    fn a_receive_is_drawn_just_before_the_end_of_its_call() {
+        assert_eq!(time_of_receive(100, 200), 199);
+        assert_eq!(time_of_receive(100, 101), 100);
+    }
+
+    #[test]
+    fn a_receive_stays_inside_a_call_of_no_length() {
+        assert_eq!(time_of_receive(100, 100), 100);
     }
 }
