@@ -10,6 +10,11 @@ use pcdp_test_support::{Running, run};
 
 use crate::script;
 
+/// Places among the processes of [`start_families`]. Each family has three.
+const RANK: usize = 0;
+const SHARD: usize = 6;
+pub const AGENT: usize = 7;
+
 /// Starts two ranks. Returns with their families' ids, then the first one's shard and its parent.
 pub fn start_families(command: &mut Command) -> (Running, Vec<Pid>) {
     let mut job = Running::start(command);
@@ -22,9 +27,11 @@ pub fn start_families(command: &mut Command) -> (Running, Vec<Pid>) {
 #[test]
 #[ignore = "needs .ci/cluster"]
 fn whatever_is_killed_is_named_and_nothing_is_left_on_any_host() {
-    for (victim, status, cause) in
-        [(0, 137, "was killed by SIGKILL"), (6, 1, "the agent on"), (7, 1, "its agent was killed")]
-    {
+    for (victim, status, cause) in [
+        (RANK, 137, "was killed by SIGKILL"),
+        (SHARD, 1, "the agent on"),
+        (AGENT, 1, "its agent was killed"),
+    ] {
         let (job, processes) = start_families(&mut script("--host alpha,beta", STUBBORN_FAMILY));
         kill(processes[victim], SIGKILL).unwrap();
         job.finish().exits(status).says(cause);

@@ -11,7 +11,7 @@ mod ssh;
 
 use std::process::Command;
 
-use pcdp_test_support::pcdprun;
+use pcdp_test_support::{pcdprun, wrapped};
 
 /// Refuses to run anywhere else, where these host names may be someone's machines.
 fn assert_in_cluster() {
@@ -27,9 +27,5 @@ fn script(flags: &str, script: &str) -> Command {
 /// `command`, started by `wrapper`, which is split at spaces.
 fn under(wrapper: &str, command: &Command) -> Command {
     assert_in_cluster();
-    let mut words = wrapper.split_whitespace();
-    let mut wrapped = Command::new(words.next().unwrap());
-    wrapped.args(words).arg(command.get_program()).args(command.get_args());
-    wrapped.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    wrapped
+    wrapped(wrapper.split_whitespace(), command)
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use pcdp_test_support::{Job, Outcome, RankResult, example, run};
+use pcdp_test_support::{Job, Outcome, RankResult, example, run, variables_of};
 
 use crate::under;
 
@@ -16,7 +16,7 @@ fn run_under(launcher: &str, rank: impl FnOnce() -> RankResult) -> Outcome {
     Job::new(4).drive(rank, |pcdprun| {
         let mut words = pcdprun.get_args().skip_while(|word| *word != "sh");
         let mut ranks = Command::new(words.next().unwrap());
-        ranks.args(words).envs(pcdprun.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        ranks.args(words).envs(variables_of(pcdprun));
         run(&mut under(launcher, &ranks))
     })
 }

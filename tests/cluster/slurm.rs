@@ -9,7 +9,7 @@ use nix::sys::signal::{SIGKILL, kill};
 use pcdp_test_support::processes::{STUBBORN_FAMILY, assert_all_end};
 use pcdp_test_support::{Running, launcher, run};
 
-use crate::faults::start_families;
+use crate::faults::{AGENT, start_families};
 use crate::{script, under};
 
 const TWO_NODES: &str = "salloc --quiet --nodes 2 --ntasks-per-node 2";
@@ -45,7 +45,7 @@ fn a_failure_of_srun_is_quoted() {
 #[ignore = "needs .ci/cluster"]
 fn a_killed_agent_ends_the_job_on_every_node() {
     let (job, processes) = start_families(&mut under(TWO_NODES, &script("-N 1", STUBBORN_FAMILY)));
-    kill(processes[7], SIGKILL).unwrap();
+    kill(processes[AGENT], SIGKILL).unwrap();
     // Slurm then sends SIGTERM to the other agent, which may be the first news.
     let outcome = job.finish().says("pcdprun: ").says("agent");
     assert_ne!(outcome.status, 0);

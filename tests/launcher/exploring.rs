@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use pcdp::ANY;
-use pcdp_test_support::{Job, RankResult, Running, run};
+use pcdp_test_support::{Job, RankResult, Running, run, variables_of};
 
 use crate::{script, shell};
 
@@ -24,7 +24,7 @@ fn only_the_failing_run_is_shown_and_the_printed_command_repeats_it() {
     let found = Job::new(4).flags(["--explore"]).drive(race, |command| {
         let found = run(command);
         let mut replay = shell(found.stderr.lines().last().unwrap());
-        replay.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        replay.envs(variables_of(command));
         assert_eq!(run(&mut replay).exits(1).says("descending").stdout, found.stdout);
         found
     });

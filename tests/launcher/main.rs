@@ -25,6 +25,7 @@ fn shell(script: &str) -> Command {
     command
         .args(["-o", "pipefail", "-c", script])
         .env("PCDPRUN", launcher())
-        .env_remove("SLURM_JOB_ID");
+        .env_remove("SLURM_JOB_ID")
+        .env_remove("MPIEXEC_TIMEOUT");
     command
 }

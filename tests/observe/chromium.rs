@@ -28,6 +28,7 @@ impl Chromium {
         let profile = tempfile::tempdir().unwrap();
         let mut command = Command::new("sh");
         command.args(["-c", START, "chromium"]).args(FLAGS.split_whitespace());
+        command.arg("--host-resolver-rules=MAP * ~NOTFOUND");
         command.arg(format!("--user-data-dir={}", profile.path().display()));
         command.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -8,7 +8,7 @@ use std::thread::{park, sleep};
 use nix::sys::signal::{SIGINT, SIGKILL, SIGQUIT, Signal, kill, raise};
 use nix::unistd::getppid;
 use pcdp::Comm;
-use pcdp_test_support::{Job, RankResult, Running};
+use pcdp_test_support::{Job, RankResult, Running, wrapped};
 
 use crate::DAWDLE;
 use crate::trace::{Trace, traced};
@@ -73,8 +73,9 @@ fn a_rank_that_crashes_leaves_its_records() {
 
 #[test]
 fn a_lost_host_is_named_and_the_others_keep_their_records() {
+    // A name with a user is never looked up.
     let ssh = r#"sh -c 'shift; exec sh -c "$*"' ssh"#;
-    let job = Job::new(2).flags(["--host", "a:1,b:1", "--ssh", ssh, "--stats"]);
+    let job = Job::new(2).flags(["--host", "u@a,u@b", "--ssh", ssh, "--stats"]);
     let kill_shard = |_: &Comm| {
         kill(getppid(), SIGKILL)?;
         loop {
@@ -82,7 +83,7 @@ fn a_lost_host_is_named_and_the_others_keep_their_records() {
         }
     };
     let (outcome, trace) = traced(job, || stood_up(kill_shard));
-    outcome.exits(1).says("the agent on b was killed").says("nothing is recorded of rank 1");
+    outcome.exits(1).says("the agent on u@b was killed").says("nothing is recorded of rank 1");
     assert_eq!(trace.unfinished(0), ["doomed", "sendrecv"]);
 }
 
@@ -122,12 +123,7 @@ fn sigquit_shows_who_waits_for_what_and_the_job_goes_on() {
         }
     };
     let ask = |command: &mut Command| {
-        let mut merged = Command::new("sh");
-        merged
-            .args(["-c", r#"exec "$0" "$@" 2>&1"#])
-            .arg(command.get_program())
-            .args(command.get_args());
-        merged.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let mut merged = wrapped(["sh", "-c", r#"exec "$0" "$@" 2>&1"#], command);
         let mut running = Running::start(&mut merged);
         running.until("ready\n");
         loop {

@@ -108,7 +108,8 @@ fn every_poll_is_counted_even_where_many_share_a_slice() {
     assert_eq!(polls.map(|slice| slice.args["polls"].as_u64().unwrap_or(1)).sum::<u64>(), 1000);
 }
 
-/// Each host is this machine, in a time namespace whose clock is days ahead.
+/// Each host is this machine, in a time namespace whose clock is days ahead. A name with a user is
+/// never looked up.
 #[test]
 fn hosts_whose_clocks_differ_share_one_timeline() {
     let far_ahead = ["--user", "--map-current-user", "--time", "--fork", "--monotonic"];
@@ -117,8 +118,8 @@ fn hosts_whose_clocks_differ_share_one_timeline() {
     }
     let unshare = format!("unshare {}", far_ahead.join(" "));
     let ssh =
-        format!(r#"sh -c 'host=$1; shift; exec {unshare} "${{host#h}}00000" sh -c "$*"' ssh"#);
-    let job = Job::new(3).flags(["--host", "h1:1,h7:1,h3:1", "--ssh", &ssh]);
+        format!(r#"sh -c 'host=$1; shift; exec {unshare} "${{host#u@h}}00000" sh -c "$*"' ssh"#);
+    let job = Job::new(3).flags(["--host", "u@h1,u@h7,u@h3", "--ssh", &ssh]);
     let (outcome, trace) = traced(job, || {
         let world = pcdp::init()?;
         let (next, last) = ((world.rank() + 1) % 3, (world.rank() + 2) % 3);
@@ -130,7 +131,7 @@ fn hosts_whose_clocks_differ_share_one_timeline() {
     outcome.success();
     assert_eq!(trace.arrows.len(), 600);
     assert!(trace.slices.iter().all(|slice| slice.end < 60_000_000_000));
-    assert!(trace.json.to_string().contains("rank 1 on h7"));
+    assert!(trace.json.to_string().contains("rank 1 on u@h7"));
 }
 
 const C_PROGRAM: &str = r#"#include <mpi.h>

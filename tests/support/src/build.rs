@@ -18,31 +18,34 @@ pub fn launcher() -> PathBuf {
 
 /// The path of one of the workspace's programs, built likewise.
 pub fn binary(name: &str) -> PathBuf {
-    built("--bin", name).join(name)
+    built(&["--bin", name]).join(name)
 }
 
 /// The path of `mpicc`, with the library that it links, built with the running test's profile.
 pub fn mpicc() -> PathBuf {
-    built("--bins", "--lib").join("mpicc")
+    built(&["--bins", "--lib"]).join("mpicc")
 }
 
 /// The path of an example, built with the running test's profile.
 pub fn example(name: &str) -> PathBuf {
-    built("--example", name).join("examples").join(name)
+    built(&["--example", name]).join("examples").join(name)
 }
 
-/// Builds a target, and returns the profile's directory.
-fn built(kind: &str, name: &str) -> PathBuf {
+/// Builds the targets that these options of cargo's select, and returns the profile's directory.
+fn built(selection: &[&str]) -> PathBuf {
     static FRESH: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
+    let name = selection.join(" ");
     let test = env::current_exe().expect("the test binary has a path");
     let directory = test.ancestors().nth(2).expect("tests are in target/PROFILE/deps");
     let mut fresh = FRESH.lock().unwrap_or_else(PoisonError::into_inner);
-    if !fresh.contains(name) && !crate::job::is_rank() {
+    if !fresh.contains(&name) && !crate::job::is_rank() {
         let profile = directory.file_name().expect("a profile's directory has a name");
         let output = Command::new(env!("CARGO"))
             .current_dir(root())
-            .args(["build", "--quiet", kind, name, "--profile"])
+            .args(["build", "--quiet"])
+            .args(selection)
+            .arg("--profile")
             .arg(if profile == "debug" { "dev".as_ref() } else { profile })
             .arg("--target-dir")
             .arg(directory.parent().expect("a profile's directory is in target"))
@@ -50,7 +53,7 @@ fn built(kind: &str, name: &str) -> PathBuf {
             .expect("cargo starts");
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "cannot build {name}:\n{errors}");
-        fresh.insert(name.to_owned());
+        fresh.insert(name);
     }
     directory.to_owned()
 }

@@ -39,6 +39,20 @@ pub fn pcdprun(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     command
 }
 
+/// The variables that `command` sets, for another that stands in for it.
+pub fn variables_of(command: &Command) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+    command.get_envs().filter_map(|(name, value)| Some((name, value?)))
+}
+
+/// `command` with its variables, started by the program and arguments of `wrapper`.
+pub fn wrapped<'a>(wrapper: impl IntoIterator<Item = &'a str>, command: &Command) -> Command {
+    let mut words = wrapper.into_iter();
+    let mut wrapped = Command::new(words.next().expect("a wrapper has a name"));
+    wrapped.args(words).arg(command.get_program()).args(command.get_args());
+    wrapped.envs(variables_of(command));
+    wrapped
+}
+
 /// A job to run: `Job::new(4).transport("tcp").flags(["--strict"]).run(|| { … }).success()`.
 #[derive(Clone, Debug)]
 pub struct Job {

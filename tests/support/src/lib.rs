@@ -10,5 +10,5 @@ pub mod processes;
 mod running;
 
 pub use build::{binary, example, launcher, mpicc, root};
-pub use job::{Job, RankResult, TRANSPORTS, pcdprun};
+pub use job::{Job, RankResult, TRANSPORTS, pcdprun, variables_of, wrapped};
 pub use running::{Outcome, Running, run};

@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 /// Only a hang takes this long, however loaded the machine is.
 const GUARD: Duration = Duration::from_secs(60);
 
+const STDOUT: usize = 0;
+const STDERR: usize = 1;
+
 /// How a command ended. It prints with all its output, for assertion messages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
@@ -72,7 +75,8 @@ pub struct Running {
     child: Child,
     chunks: Receiver<(usize, Vec<u8>)>,
     streams: [Vec<u8>; 2],
-    lines_taken: usize,
+    /// How much of standard output has been returned.
+    taken: usize,
     deadline: Instant,
 }
 
@@ -83,10 +87,10 @@ impl Running {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let (sender, chunks) = channel();
-        collect(0, child.stdout.take().expect("piped"), sender.clone());
-        collect(1, child.stderr.take().expect("piped"), sender);
+        collect(STDOUT, child.stdout.take().expect("piped"), sender.clone());
+        collect(STDERR, child.stderr.take().expect("piped"), sender);
         let deadline = Instant::now() + GUARD;
-        Self { child, chunks, streams: Default::default(), lines_taken: 0, deadline }
+        Self { child, chunks, streams: Default::default(), taken: 0, deadline }
     }
 
     /// Its process id.
@@ -116,9 +120,9 @@ impl Running {
     #[track_caller]
     pub fn until(&mut self, text: &str) -> String {
         loop {
-            let new = &self.streams[0][self.lines_taken..];
+            let new = &self.streams[STDOUT][self.taken..];
             if let Some(at) = new.windows(text.len()).position(|bytes| bytes == text.as_bytes()) {
-                self.lines_taken += at + text.len();
+                self.taken += at + text.len();
                 return String::from_utf8_lossy(&new[..at + text.len()]).into_owned();
             }
             assert!(self.receive(), "it ended before printing {text:?}: {}", self.outcome());
