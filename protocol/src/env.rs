@@ -8,7 +8,7 @@ pub const SIZE: &str = "PCDP_SIZE";
 pub const LAUNCHER: &str = "PCDP_LAUNCHER";
 /// The rank's number among the ranks on its host.
 pub const LOCAL_RANK: &str = "PCDP_LOCAL_RANK";
-/// Set if the rank's standard error, which is a pipe, leads straight to a terminal.
-pub const TERMINAL: &str = "PCDP_TERMINAL";
 /// The number of ranks on its host.
 pub const LOCAL_SIZE: &str = "PCDP_LOCAL_SIZE";
+/// Set if the rank's standard error, which is a pipe, leads straight to a terminal.
+pub const TERMINAL: &str = "PCDP_TERMINAL";

@@ -13,7 +13,7 @@ use self::guard::{Checked, Output};
 pub const MAX_VALUE_BYTES: usize = 1 << 32;
 
 /// The most stack that the nesting of one value may take: half of what a new thread has.
-pub const MAX_STACK_BYTES: usize = 1 << 20;
+const MAX_STACK_BYTES: usize = 1 << 20;
 
 /// The most bytes that one packet may hold.
 pub const MAX_PACKET_BYTES: usize = 64 << 20;

@@ -11,7 +11,7 @@ pub fn ranks(set: &RankSet) -> String {
 }
 
 /// The form of a word that suits the size of `set`.
-pub fn verb<'a>(set: &RankSet, one: &'a str, many: &'a str) -> &'a str {
+pub(crate) fn verb<'a>(set: &RankSet, one: &'a str, many: &'a str) -> &'a str {
     if set.len() == 1 { one } else { many }
 }
 
@@ -31,7 +31,7 @@ pub fn numbers(set: &RankSet) -> String {
 }
 
 /// `0 -> 1 -> 0`, without the middle of a long cycle.
-pub fn cycle(cycle: &[usize]) -> String {
+pub(crate) fn cycle(cycle: &[usize]) -> String {
     let mut hops: Vec<String> = cycle.iter().chain(cycle.first()).map(usize::to_string).collect();
     if cycle.len() > LIST_ITEMS {
         hops.splice(3..cycle.len() - 1, [format!("({} more)", cycle.len() - 4)]);
@@ -40,17 +40,17 @@ pub fn cycle(cycle: &[usize]) -> String {
 }
 
 /// `, on NAME`, or nothing for the world.
-pub fn on(comm: &Communicator) -> String {
+pub(crate) fn on(comm: &Communicator) -> String {
     if comm.id == 0 { String::new() } else { format!(", on {}", comm_name(comm)) }
 }
 
 /// The communicator's name, where the rank knew it.
-pub fn comm_name(comm: &Communicator) -> &str {
+pub(crate) fn comm_name(comm: &Communicator) -> &str {
     if comm.name.is_empty() { "another communicator" } else { &comm.name }
 }
 
 /// `send(4 f64, tag 7) at src/main.rs:12`.
-pub fn message(message: &Message) -> String {
+pub(crate) fn message(message: &Message) -> String {
     let Message { name, contents, tag, place, comm, .. } = message;
     match &message.collective {
         Some(call) => format!("{}{} at {}", call.description, on(comm), call.place),
@@ -59,7 +59,7 @@ pub fn message(message: &Message) -> String {
 }
 
 /// Keeps the first `most` lines, and says how many others there were.
-pub fn abridge(lines: &mut Vec<String>, most: usize, what: &str) {
+pub(crate) fn abridge(lines: &mut Vec<String>, most: usize, what: &str) {
     if lines.len() > most + 1 {
         let others = lines.len() - most;
         lines.truncate(most);

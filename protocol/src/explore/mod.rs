@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 pub use self::schedule::{Schedule, ScheduleError};
+pub(crate) use self::steering::Decision;
 use self::steering::Fork;
 pub use self::steering::Steering;
 use crate::Pick;

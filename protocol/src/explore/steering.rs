@@ -36,6 +36,21 @@ impl Fork {
     }
 }
 
+/// The settling of one choice.
+pub(crate) struct Decision {
+    pub rank: usize,
+    /// The choice's.
+    pub id: u64,
+    pub pick: Pick,
+}
+
+/// A choice with the picks that it has not been put off from, of which there are some.
+struct Offer<'a> {
+    rank: usize,
+    choice: &'a Choice,
+    picks: Vec<Pick>,
+}
+
 /// The decisions of one run. It comes from an [`Explorer`](super::Explorer) or a [`Schedule`].
 #[derive(Debug)]
 pub struct Steering {
@@ -127,22 +142,13 @@ impl Steering {
         self.path.iter_mut().filter(|fork| fork.rank == rank).for_each(|it| it.outdated = true);
     }
 
-    /// Takes every open choice of a job at rest, by rank and then id. Returns the rank, id and
-    /// pick of those to settle now.
+    /// Takes every open choice of a job at rest, by rank and then id. Returns those to settle now.
     pub(crate) fn decide(
         &mut self,
         open: &[(usize, &Choice)],
-    ) -> Result<Vec<(usize, u64, Pick)>, ScheduleError> {
+    ) -> Result<Vec<Decision>, ScheduleError> {
         loop {
-            let offers =
-                open.iter().map(|&(rank, choice)| (rank, choice, self.offer(rank, choice)));
-            let mut offers: Vec<_> = offers.filter(|(.., picks)| !picks.is_empty()).collect();
-            let mut idle: Vec<_> = (open.iter())
-                .filter(|(rank, it)| it.polls && !self.declined.contains_key(&(*rank, it.id)))
-                .filter(|(_, it)| it.picks.is_empty())
-                .map(|(rank, choice)| (*rank, choice.id, Pick::Nothing))
-                .collect();
-
+            let (offers, mut idle) = (self.offers(open), self.fruitless_polls(open));
             self.idle_polls += usize::from(offers.is_empty());
             let polls_go_on = match offers.is_empty() {
                 true => {
@@ -152,37 +158,61 @@ impl Steering {
             };
             if polls_go_on {
                 self.last_idle = self.steps;
-                idle.dedup_by_key(|(rank, ..)| *rank);
+                idle.dedup_by_key(|decision| decision.rank);
                 return Ok(idle);
-            } else if offers.is_empty() {
+            }
+            if offers.is_empty() {
                 self.redundant.get_or_insert(self.steps);
                 self.declined.clear();
                 continue;
             }
-
-            // Ranks take turns, so that one with endless choices does not hold up the others.
-            let last = self.steps.checked_sub(1).map(|step| self.path[step].rank);
-            let turn = offers.iter().position(|&(rank, ..)| Some(rank) > last).unwrap_or(0);
             let contested = offers.len() > 1 || !idle.is_empty();
-            let (rank, choice, picks) = offers.swap_remove(turn);
-            let name = choice.name.clone();
-            let fork = Fork { rank, name, picks, taken: 0, contested, outdated: false };
-            let step = self.take(fork)?;
-            let Fork { picks, taken, .. } = &self.path[step];
-            let key = (rank, choice.id);
-            if let Some(&pick) = picks.get(*taken) {
-                self.declined.remove(&key);
-                self.settled.insert(key, step);
-                self.idle_polls = 0;
-                return Ok(vec![(rank, choice.id, pick)]);
+            if let Some(decision) = self.settle(self.next_in_turn(offers), contested)? {
+                return Ok(vec![decision]);
             }
-            self.declined.entry(key).or_default().extend(picks);
         }
     }
 
-    fn offer(&self, rank: usize, choice: &Choice) -> Vec<Pick> {
-        let declined = self.declined.get(&(rank, choice.id)).map_or(&[][..], Vec::as_slice);
-        choice.picks.iter().copied().filter(|pick| !declined.contains(pick)).collect()
+    fn offers<'a>(&self, open: &[(usize, &'a Choice)]) -> Vec<Offer<'a>> {
+        let offer = |&(rank, choice): &(usize, &'a Choice)| {
+            let declined = self.declined.get(&(rank, choice.id)).map_or(&[][..], Vec::as_slice);
+            let picks = choice.picks.iter().copied().filter(|pick| !declined.contains(pick));
+            Offer { rank, choice, picks: picks.collect() }
+        };
+        open.iter().map(offer).filter(|offer| !offer.picks.is_empty()).collect()
+    }
+
+    /// What lets each poll go on that has nothing to find.
+    fn fruitless_polls(&self, open: &[(usize, &Choice)]) -> Vec<Decision> {
+        (open.iter())
+            .filter(|(_, it)| it.polls && it.picks.is_empty())
+            .filter(|(rank, it)| !self.declined.contains_key(&(*rank, it.id)))
+            .map(|&(rank, it)| Decision { rank, id: it.id, pick: Pick::Nothing })
+            .collect()
+    }
+
+    /// Ranks take turns, so that one with endless choices does not hold up the others.
+    fn next_in_turn<'a>(&self, mut offers: Vec<Offer<'a>>) -> Offer<'a> {
+        let last = self.steps.checked_sub(1).map(|step| self.path[step].rank);
+        let turn = offers.iter().position(|offer| Some(offer.rank) > last).unwrap_or(0);
+        offers.swap_remove(turn)
+    }
+
+    /// Takes one step. `None` if that step is to put the choice off.
+    fn settle(&mut self, offer: Offer, contested: bool) -> Result<Option<Decision>, ScheduleError> {
+        let Offer { rank, choice, picks } = offer;
+        let name = choice.name.clone();
+        let step = self.take(Fork { rank, name, picks, taken: 0, contested, outdated: false })?;
+        let Fork { picks, taken, .. } = &self.path[step];
+        let key = (rank, choice.id);
+        let Some(&pick) = picks.get(*taken) else {
+            self.declined.entry(key).or_default().extend(picks);
+            return Ok(None);
+        };
+        self.declined.remove(&key);
+        self.settled.insert(key, step);
+        self.idle_polls = 0;
+        Ok(Some(Decision { rank, id: choice.id, pick }))
     }
 
     /// Adds a step to the path, with the option that is planned for it, and returns its index.

@@ -14,15 +14,19 @@ const MOST_LINES: usize = 12;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Audit {
     /// Collectives that ranks disagreed on or skipped. They fail any job.
-    pub faults: Vec<String>,
+    faults: Vec<String>,
     /// Messages never received and requests never completed. They fail a strict job.
-    pub leftovers: Vec<String>,
+    leftovers: Vec<String>,
+}
+
+/// The farewells that were given, with their ranks.
+fn given<'a>(farewells: &[Option<&'a Farewell>]) -> impl Iterator<Item = (usize, &'a Farewell)> {
+    farewells.iter().enumerate().filter_map(|(rank, it)| Some((rank, (*it)?)))
 }
 
 /// Each record of messages that came after their receiver had finished, with how many did.
 pub fn late_mail<'a>(farewells: &[Option<&'a Farewell>]) -> impl Iterator<Item = (&'a Mail, u64)> {
-    let senders = farewells.iter().enumerate().filter_map(|(rank, it)| Some((rank, (*it)?)));
-    senders.flat_map(move |(sender, farewell)| {
+    given(farewells).flat_map(move |(sender, farewell)| {
         farewell.mail.iter().filter_map(move |mail| {
             let theirs = &(*farewells.get(mail.peer)?)?.mail;
             let arrived = theirs.binary_search_by_key(&sender, |it| it.peer);
@@ -32,57 +36,77 @@ pub fn late_mail<'a>(farewells: &[Option<&'a Farewell>]) -> impl Iterator<Item =
     })
 }
 
-impl Audit {
-    /// Takes each rank's farewell, if it gave one.
-    pub fn of(farewells: &[Option<&Farewell>]) -> Self {
-        let given = || farewells.iter().enumerate().filter_map(|(rank, it)| Some((rank, (*it)?)));
-        let mut unreceived: Vec<(usize, &Message)> = Vec::new();
+/// The messages that no receive took, each with its receiver.
+struct Unreceived<'a> {
+    /// The steps of collectives.
+    steps: Vec<(usize, &'a Message)>,
+    messages: Vec<(usize, &'a Message)>,
+    /// How many more there are, which the farewells only count.
+    unlisted: u64,
+}
+
+impl<'a> Unreceived<'a> {
+    fn of(farewells: &[Option<&'a Farewell>]) -> Self {
+        let mut listed: Vec<(usize, &Message)> = Vec::new();
         let mut total = 0;
-        for (rank, farewell) in given() {
-            unreceived.extend(farewell.last.unmatched.iter().map(|message| (rank, message)));
+        for (rank, farewell) in given(farewells) {
+            listed.extend(farewell.last.unmatched.iter().map(|message| (rank, message)));
             total = farewell.unreceived.saturating_add(total);
         }
         for (mail, late) in late_mail(farewells) {
             let known = &mail.latest[mail.latest.len().saturating_sub(late as usize)..];
-            unreceived.extend(known.iter().map(|message| (mail.peer, message)));
+            listed.extend(known.iter().map(|message| (mail.peer, message)));
             total = late.saturating_add(total);
         }
-        let unlisted = total.saturating_sub(unreceived.len() as u64);
-        let (steps, messages): (Vec<_>, Vec<_>) =
-            unreceived.into_iter().partition(|(_, message)| message.collective.is_some());
+        let unlisted = total.saturating_sub(listed.len() as u64);
+        let (steps, messages) = listed.into_iter().partition(|(_, it)| it.collective.is_some());
+        Self { steps, messages, unlisted }
+    }
+}
 
-        let mentioned = given().flat_map(|(rank, it)| collectives::mentioned(rank, &it.last));
-        let mut faults = collectives::disagreements(mentioned);
-        if faults.is_empty() {
-            faults.extend(given().flat_map(|(_, farewell)| farewell.faults.iter().cloned()));
-            faults.dedup();
+/// What went wrong with collectives, by the most telling evidence that there is.
+fn faults(farewells: &[Option<&Farewell>], steps: &[(usize, &Message)]) -> Vec<String> {
+    let mentioned = given(farewells).flat_map(|(rank, it)| collectives::mentioned(rank, &it.last));
+    let mut faults = collectives::disagreements(mentioned);
+    if faults.is_empty() {
+        faults.extend(given(farewells).flat_map(|(_, farewell)| farewell.faults.iter().cloned()));
+        faults.dedup();
+    }
+    if faults.is_empty() {
+        faults = by_line(steps, "never took part in a collective");
+    }
+    faults
+}
+
+/// One finding for each line whose requests were left open.
+fn open_requests(farewells: &[Option<&Farewell>]) -> Vec<String> {
+    let mut requests: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (rank, farewell) in given(farewells) {
+        for request in &farewell.requests {
+            requests.entry((&request.place, &request.name)).or_default().push(rank);
         }
-        if faults.is_empty() {
-            faults = by_line(&steps, "never took part in a collective");
-        }
+    }
+    let describe = |((place, name), owners): (_, Vec<usize>)| {
+        let owners = ranks(&owners.into_iter().collect());
+        format!("{owners} never completed the request from {name} at {place}")
+    };
+    requests.into_iter().map(describe).collect()
+}
+
+impl Audit {
+    /// Takes each rank's farewell, if it gave one.
+    pub fn of(farewells: &[Option<&Farewell>]) -> Self {
+        let Unreceived { steps, messages, unlisted } = Unreceived::of(farewells);
+        let mut faults = faults(farewells, &steps);
         abridge(&mut faults, MOST_LINES, "faults");
 
         let mut leftovers = by_line(&messages, "never received a message");
-        let mut requests: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (rank, farewell) in given() {
-            for request in &farewell.requests {
-                requests.entry((&request.place, &request.name)).or_default().push(rank);
-            }
-        }
-        leftovers.extend(requests.into_iter().map(|((place, name), owners)| {
-            let owners = ranks(&owners.into_iter().collect());
-            format!("{owners} never completed the request from {name} at {place}")
-        }));
+        leftovers.extend(open_requests(farewells));
         abridge(&mut leftovers, MOST_LINES, "lines left something undone");
         if unlisted > 0 {
             leftovers.push(format!("{unlisted} more messages were never received"));
         }
         Self { faults, leftovers }
-    }
-
-    /// Whether there is nothing to report.
-    pub fn is_clean(&self) -> bool {
-        !self.fails(true)
     }
 
     /// Whether the findings fail the job.

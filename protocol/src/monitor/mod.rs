@@ -17,6 +17,7 @@ pub use self::audit::Audit;
 use self::member::{Member, behind};
 use crate::deadlock::graph::{Node, stranded};
 use crate::deadlock::{Standing, table};
+use crate::explore::Decision;
 use crate::{Deadlock, Farewell, FromRank, ScheduleError, Snapshot, Steering, ToRank};
 
 /// The least time between two analyses, while some rank is running.
@@ -185,21 +186,23 @@ impl Monitor {
         let proved = stranded(&nodes);
 
         self.unsettled = !behind.is_empty() || !caught.is_empty();
-        if !caught.is_empty() {
-            let unchanged = self.caught.filter(|&(count, _)| caught.len() <= count);
-            let (_, since) = *self.caught.insert(unchanged.unwrap_or((caught.len(), now)));
-            let unfinished = self.members.iter().filter(|it| !it.exited).count();
-            if !proved.is_empty() && (proved.len() == unfinished || now >= since + self.patience) {
-                return Step::Deadlock(Box::new(self.deadlock(&proved)));
-            }
-        } else {
-            self.caught = None;
+        let has_waited = self.has_waited_for_more(caught.len(), now);
+        let is_everyone = || proved.len() == self.members.iter().filter(|it| !it.exited).count();
+        if !proved.is_empty() && (has_waited || is_everyone()) {
+            return Step::Deadlock(Box::new(self.deadlock(&proved)));
         }
         doubtful.extend(suspects.into_iter().filter(|&rank| !confirmed(&self.members[rank])));
         // A rank reports by itself once it has handled a frame, so asking can wait for the timer.
         // The witness is asked too: it may have gone on, and its count with it.
         doubtful.extend(behind.into_iter().flatten().filter(|_| due));
         self.ask(doubtful)
+    }
+
+    /// Notes how many ranks seem deadlocked. Returns whether no more have for long enough.
+    fn has_waited_for_more(&mut self, caught: usize, now: Instant) -> bool {
+        let unchanged = self.caught.filter(|&(count, _)| caught <= count);
+        self.caught = (caught > 0).then(|| unchanged.unwrap_or((caught, now)));
+        self.caught.is_some_and(|(_, since)| now >= since + self.patience)
     }
 
     fn deadlock(&self, proved: &[usize]) -> Deadlock {
@@ -227,7 +230,7 @@ impl Monitor {
             Ok(decisions) => decisions,
             Err(error) => return Step::Astray(error),
         };
-        let tell = |(rank, id, pick): (usize, u64, _)| {
+        let tell = |Decision { rank, id, pick }| {
             (self.members[rank].decided, self.members[rank].snapshot.stuck) = (Some(id), false);
             (rank, ToRank::Decide(id, pick))
         };
