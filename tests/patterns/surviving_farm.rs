@@ -6,6 +6,7 @@ use pcdp::{Comm, Error};
 use pcdp_patterns::{Actors, Failure, Farm, MapReduce, Pipeline, Topic, Topics};
 use pcdp_test_support::TRANSPORTS;
 
+use crate::failure;
 use crate::keep_going::{die, die_within, job, survived};
 
 #[test]
@@ -44,14 +45,60 @@ fn each_result_comes_once_whenever_workers_are_killed() {
 }
 
 #[test]
-fn rank_0_finishes_alone_if_it_must() {
+fn rank_0_finishes_alone_if_the_last_worker_was_running_nothing() {
     let outcome = job(2).run(|| {
         let world = pcdp::init()?;
-        let task = |n: u32| if world.rank() == 1 && n == 500 { die() } else { n };
-        assert_eq!(Farm::new(&world).map(0..1000, task)?, Some((0..1000).collect()));
+        if world.rank() == 1 {
+            // This is as far as the farm's own `shrink`, so rank 0 counts on this rank.
+            world.shrink()?;
+            die();
+        }
+        assert_eq!(Farm::new(&world).map(0..1000, |n: u32| n)?, Some((0..1000).collect()));
         Ok(())
     });
     survived(outcome).says("rank 1 was killed");
+}
+
+#[test]
+fn rank_0_runs_the_item_of_a_dead_worker_if_it_may_risk_that() {
+    let outcome = job(2).run(|| {
+        let world = pcdp::init()?;
+        let task = |n: u32| if world.rank() == 1 && n == 500 { die() } else { n };
+        let results = Farm::new(&world).risk_rank_0(true).map(0..1000, task)?;
+        assert_eq!(results, Some((0..1000).collect()));
+        Ok(())
+    });
+    survived(outcome).says("rank 1 was killed");
+}
+
+#[test]
+fn an_item_that_kills_the_only_worker_is_reported_and_spares_rank_0() {
+    for transport in TRANSPORTS {
+        let outcome = job(2).transport(transport).run(|| {
+            let world = pcdp::init()?;
+            let outcome = Farm::new(&world).map(0..2000, |n: u32| if n == 234 { die() } else { n });
+            let failure = failure(&world.shrink()?, outcome)?;
+            assert_eq!((failure.rank, &*failure.item), (1, "item 234 (234)"));
+            assert!(failure.cause.starts_with("rank 1 died running it"), "{failure}");
+            Ok(())
+        });
+        assert_eq!(outcome.success().stderr, "pcdprun: rank 1 was killed by SIGKILL\n");
+    }
+}
+
+/// The items are many and short, so they go in batches, and each worker may die of another.
+#[test]
+fn rank_0_is_spared_when_workers_die_before_any_trial() {
+    for ranks in [2, 3, 5] {
+        let outcome = job(ranks).run(|| {
+            let world = pcdp::init()?;
+            let farm = Farm::new(&world).attempts(u32::MAX);
+            let outcome = farm.map(0..1_000_000, |n: u32| if n >= 20_000 { die() } else { n });
+            assert_ne!(failure(&world.shrink()?, outcome)?.rank, 0);
+            Ok(())
+        });
+        assert_eq!(survived(outcome).stderr.lines().count(), ranks - 1);
+    }
 }
 
 #[test]

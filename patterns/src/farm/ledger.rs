@@ -1,4 +1,5 @@
 //! The tasks that wait and the results that have come. Tasks are numbered as they become known.
+//! It does not know which rank runs which.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::iter::Fuse;
@@ -13,6 +14,15 @@ use crate::{Value, codec};
 pub struct Batch<T> {
     pub first: usize,
     pub items: Vec<T>,
+}
+
+/// Where a farm's tasks come from.
+#[derive(PartialEq)]
+pub enum Tasks {
+    /// From the caller alone.
+    Given,
+    /// From the caller, and from other tasks.
+    Recursive,
 }
 
 /// A task that failed.
@@ -36,12 +46,12 @@ pub struct Ledger<I: Iterator, R> {
 }
 
 impl<T: Value, I: Iterator<Item = T>, R> Ledger<I, R> {
-    pub fn new(items: I, adds_tasks: bool) -> Self {
+    pub fn new(items: I, tasks: Tasks) -> Self {
         let (waiting, children, results, early) = Default::default();
         let unread = items.fuse();
         let mut ledger =
             Self { unread, waiting, known: 0, roots: None, children, results, early, done: 0 };
-        if adds_tasks {
+        if tasks == Tasks::Recursive {
             ledger.roots = Some(ledger.read_ahead(usize::MAX));
         }
         ledger
@@ -107,10 +117,20 @@ impl<T: Value, I: Iterator<Item = T>, R> Ledger<I, R> {
         Problem { item, cause }
     }
 
-    /// How many tasks are done, and of how many if that is known.
-    pub fn count(&self) -> (usize, Option<usize>) {
+    /// How many tasks are done.
+    pub fn done(&self) -> usize {
+        self.done
+    }
+
+    /// How many tasks there are at least, done or not.
+    pub fn least_total(&self) -> usize {
+        self.known.saturating_add(self.unread.size_hint().0)
+    }
+
+    /// How many there are, if the caller's items say.
+    pub fn total(&self) -> Option<usize> {
         let (least, most) = self.unread.size_hint();
-        (self.done, (most == Some(least)).then(|| self.known.saturating_add(least)))
+        (most == Some(least)).then(|| self.least_total())
     }
 
     /// The results, each before those of the tasks that it added.

@@ -1,4 +1,5 @@
 //! Rank 0's part: it deals out batches, takes in reports, and runs a batch itself in between.
+//! It leaves sizes to `pace`, order to `ledger`, and blame for a death to `recovery`.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -9,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::ledger::{Batch, Ledger, Problem};
 use super::pace::{self, Pace};
 use super::progress::Progress;
-use super::recovery::{Suspect, Suspects};
+use super::recovery::{Evidence, Suspect, Suspects};
 use super::worker::{Report, batch_in_words, run_batch};
 use super::{Farm, MANAGER, tag};
 use crate::post::{Letter, Post};
@@ -19,8 +20,8 @@ use crate::{Failure, Fallible, Value, codec};
 struct Worker<T> {
     /// Its batches, in the order that it runs them.
     held: VecDeque<Batch<T>>,
-    /// If its one batch is a trial: the ranks that have died with that item.
-    victims: Option<Vec<usize>>,
+    /// If its one batch is a trial: what is known against that item.
+    trial: Option<Evidence>,
     recalled: bool,
 }
 
@@ -29,6 +30,7 @@ pub struct Manager<'a, I: Iterator, R> {
     ledger: Ledger<I, R>,
     /// By rank. `None` for the manager, and for those that have died or stopped.
     workers: Vec<Option<Worker<I::Item>>>,
+    workers_left: usize,
     suspects: Suspects<I::Item>,
     /// Whether the job outlives its ranks, so that the manager had better not run items.
     at_risk: bool,
@@ -39,15 +41,16 @@ pub struct Manager<'a, I: Iterator, R> {
 
 impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R> {
     pub fn new(post: &'a Post, farm: Farm<'_>, ledger: Ledger<I, R>) -> Self {
-        let (raw, ranks) = (post.comm.raw(post.call), post.comm.size());
-        let worker = || Worker { held: VecDeque::new(), victims: None, recalled: false };
+        let ranks = post.comm.size();
+        let worker = || Worker { held: VecDeque::new(), trial: None, recalled: false };
         Self {
             post,
             ledger,
             workers: (0..ranks).map(|rank| (rank != MANAGER).then(worker)).collect(),
-            suspects: Suspects::new(farm.attempts),
-            at_risk: raw.keeps_going(),
-            pace: Pace::new(ranks, raw.keeps_going(), raw.is_steered()),
+            workers_left: ranks - 1,
+            suspects: Suspects::new(farm),
+            at_risk: post.comm.raw(post.call).keeps_going(),
+            pace: Pace::new(post),
             progress: Progress::new(farm.shows_progress),
             body: Vec::new(),
         }
@@ -65,10 +68,10 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
     fn work(&mut self, task: &mut impl FnMut(T, &mut Vec<T>) -> Fallible<R>) -> Result<()> {
         let mut own_body = Vec::new();
         loop {
-            let workers_left = self.workers.iter().any(Option::is_some);
+            let has_workers = self.workers_left > 0;
             self.deal(0..1)?;
             let waiting = self.ledger.read_ahead(self.pace.lookahead());
-            let own = (waiting > 0 && !(self.at_risk && workers_left))
+            let own = (waiting > 0 && !(self.at_risk && has_workers))
                 .then(|| self.ledger.take(self.pace.batch(waiting), &mut own_body))
                 .transpose()
                 .map_err(|problem| self.blame(MANAGER, problem))?;
@@ -83,10 +86,10 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
             } else if self.suspects.is_empty() && self.ledger.read_ahead(1) == 0 {
                 return Ok(());
             }
-            while workers_left && let Some(letter) = self.post.try_recv(ANY).transpose() {
+            while has_workers && let Some(letter) = self.post.try_recv(ANY).transpose() {
                 self.hear(letter)?;
             }
-            self.progress.show(self.ledger.count());
+            self.progress.show(self.ledger.done(), self.ledger.total());
         }
     }
 
@@ -96,7 +99,7 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
             let mut deeper = false;
             for rank in 0..self.workers.len() {
                 let Some(worker) = &self.workers[rank] else { continue };
-                if worker.held.len() == depth && worker.victims.is_none() {
+                if worker.held.len() == depth && worker.trial.is_none() {
                     deeper |= self.top_up(rank, depth)?;
                 } else {
                     deeper |= worker.held.len() > depth;
@@ -112,23 +115,37 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
     /// Sends a worker that holds so many batches another, if it should have one.
     fn top_up(&mut self, rank: usize, held: usize) -> Result<bool> {
         let waiting = self.ledger.read_ahead(self.pace.lookahead());
-        let (tag, most, victims) = match (held == 0).then(|| self.suspects.next()).flatten() {
-            Some(Suspect { number, item, victims }) => {
-                self.ledger.put_back(Batch { first: number, items: vec![item] });
-                (tag::TRIAL, 1, Some(victims))
-            }
-            None if self.suspects.is_empty() && self.pace.tops_up(held, waiting) => {
-                (tag::BATCH, self.pace.batch(waiting), None)
-            }
-            None => return Ok(false),
+        // No trial can follow the last worker's death, so it has them beforehand.
+        let is_wary = self.at_risk
+            && self.workers_left == 1
+            && self.pace.affords_trials(self.ledger.least_total());
+        let trial = if held == 0 && !self.suspects.is_empty() {
+            self.next_suspect()
+        } else if held == 0 && is_wary && waiting > 0 {
+            Some(Evidence::default())
+        } else if !is_wary && self.suspects.is_empty() && self.pace.tops_up(held, waiting) {
+            None
+        } else {
+            return Ok(false);
+        };
+        let (tag, most) = match trial {
+            Some(_) => (tag::TRIAL, 1),
+            None => (tag::BATCH, self.pace.batch(waiting)),
         };
         let batch = self.ledger.take(most, &mut self.body);
         let batch = batch.map_err(|problem| self.blame(MANAGER, problem))?;
         if let Some(worker) = &mut self.workers[rank] {
             worker.held.push_back(batch);
-            worker.victims = victims;
+            worker.trial = trial;
         }
         survive(self.post.send(rank, tag, &self.body)).map(|()| true)
+    }
+
+    /// Makes a suspect the next task to be taken, and gives what is known against it.
+    fn next_suspect(&mut self) -> Option<Evidence> {
+        let Suspect { number, item, evidence } = self.suspects.next()?;
+        self.ledger.put_back(Batch { first: number, items: vec![item] });
+        Some(evidence)
     }
 
     /// With nothing left to deal, asks for the batches that workers will not reach soon.
@@ -154,7 +171,7 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
         };
         let Some(worker) = &mut self.workers[letter.source] else { return Ok(()) };
         match letter.tag {
-            tag::STARTED => worker.victims.iter_mut().for_each(|it| it.push(letter.source)),
+            tag::STARTED => worker.trial.iter_mut().for_each(|it| it.started_on(letter.source)),
             tag::RETURNED => {
                 worker.recalled = false;
                 for _ in 0..self.post.value_of::<usize>(&letter)? {
@@ -162,7 +179,7 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
                 }
             }
             _ => {
-                worker.victims = None;
+                worker.trial = None;
                 let batch = worker.held.pop_front().expect("it held the batch");
                 let report = codec::decode(letter.body.bytes())
                     .unwrap_or_else(|cause| Report::empty(Some(batch_in_words(&cause))));
@@ -179,49 +196,49 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
 
     /// Takes back the items of a worker that has died.
     fn bury(&mut self, rank: usize) -> Result<()> {
-        let Some(Worker { held, mut victims, .. }) = self.workers[rank].take() else {
-            return Ok(());
-        };
+        let Some(Worker { held, mut trial, .. }) = self.dismiss(rank) else { return Ok(()) };
         for mut batch in held {
-            match victims.take() {
-                Some(victims) => {
+            match trial.take() {
+                Some(evidence) => {
                     let (number, item) = (batch.first, batch.items.remove(0));
-                    self.suspects.retry(Suspect { number, item, victims });
+                    self.suspects.retry(Suspect { number, item, evidence });
                 }
                 None => self.suspects.add(batch, rank),
             }
         }
-        let workers_left = self.workers.iter().any(Option::is_some);
-        if let Some(Suspect { number, item, victims }) = self.suspects.culprit(workers_left) {
-            let raw = self.post.comm.raw(self.post.call);
-            let ranks: Result<Vec<_>> = victims.iter().map(|&it| raw.world_rank(it)).collect();
-            let cause = format!("it killed every worker that it met: ranks {:?}", ranks?);
-            let last = victims.last().copied().unwrap_or(rank);
-            return Err(self.blame(last, self.ledger.problem(*number, item, cause)));
+        if let Some(culprit) = self.suspects.culprit(self.workers_left, rank) {
+            let (raw, victims) =
+                (self.post.comm.raw(self.post.call), || culprit.evidence.victims());
+            let in_job = victims().map(|it| raw.world_rank(it)).collect::<Result<Vec<_>>>()?;
+            let cause = self.suspects.charge(culprit, &in_job);
+            let problem = self.ledger.problem(culprit.number, &culprit.item, cause);
+            return Err(self.blame(victims().last().unwrap_or(rank), problem));
         }
-        while !workers_left && let Some(Suspect { number, item, .. }) = self.suspects.next() {
-            self.ledger.put_back(Batch { first: number, items: vec![item] });
-        }
+        // With no worker left, the rest are rank 0's to run.
+        while self.workers_left == 0 && self.next_suspect().is_some() {}
         Ok(())
     }
 
     /// Ends the workers' loops, and takes in all that they still send.
     fn stop(&mut self, failure: &Option<Failure>) -> Result<()> {
-        let mut left = 0;
         for rank in self.post.others().filter(|&rank| self.workers[rank].is_some()) {
             survive(self.post.send_value(rank, tag::STOP, failure))?;
-            left += 1;
         }
-        while left > 0 {
+        while self.workers_left > 0 {
             let rank = match self.post.recv(ANY) {
                 Ok(Letter { source, tag: tag::STOP, .. }) => source,
                 Err(Error::RankFailed { rank, .. }) if rank != NOBODY => rank,
                 Ok(_) => continue,
                 Err(error) => return Err(error),
             };
-            left -= usize::from(self.workers[rank].take().is_some());
+            self.dismiss(rank);
         }
         Ok(())
+    }
+
+    /// Forgets a worker that has died or stopped. `None` if that has been done before.
+    fn dismiss(&mut self, rank: usize) -> Option<Worker<T>> {
+        self.workers[rank].take().inspect(|_| self.workers_left -= 1)
     }
 
     fn blame(&self, rank: usize, Problem { item, cause }: Problem) -> Error {

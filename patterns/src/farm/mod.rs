@@ -1,4 +1,5 @@
 //! The task farm. Rank 0 holds the items and deals them out in batches, and runs some itself.
+//! This file has the calls and the tags; the two sides are in `manager` and `worker`.
 
 mod ledger;
 mod manager;
@@ -12,6 +13,7 @@ use pcdp::{Comm, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::ledger::{Ledger, Tasks};
 use self::manager::Manager;
 use crate::post::Post;
 use crate::{Fallible, Value};
@@ -52,18 +54,20 @@ mod tag {
 /// [`Failure`](crate::Failure) that names the item and the rank.
 ///
 /// Under `pcdprun --keep-going`, the items of a worker that dies are run again, and each result
-/// comes once. Rank 0, which the farm cannot do without, then runs items only if no worker is left.
+/// comes once. Rank 0, which the farm cannot do without, then runs items only if no worker is left,
+/// and never one that may have killed a worker: such an item is reported.
 #[derive(Clone, Copy, Debug)]
 pub struct Farm<'a> {
     comm: &'a Comm,
     shows_progress: bool,
     attempts: u32,
+    risks_rank_0: bool,
 }
 
 impl<'a> Farm<'a> {
     /// A farm of the ranks of `comm`.
     pub fn new(comm: &'a Comm) -> Self {
-        Self { comm, shows_progress: true, attempts: 3 }
+        Self { comm, shows_progress: true, attempts: 3, risks_rank_0: false }
     }
 
     /// Whether a farm that runs for over a second shows a progress bar, if the job's standard
@@ -78,6 +82,12 @@ impl<'a> Farm<'a> {
         Self { attempts, ..self }
     }
 
+    /// Whether rank 0, once no worker is left, runs an item that one worker has died with. By
+    /// default the item is reported. Allow it where ranks die from outside and never by a task.
+    pub fn risk_rank_0(self, risks_rank_0: bool) -> Self {
+        Self { risks_rank_0, ..self }
+    }
+
     /// Gives `task(item)` for each item. Items are read as they are needed.
     #[track_caller]
     pub fn map<T: Value, R: Serialize + DeserializeOwned>(
@@ -85,7 +95,7 @@ impl<'a> Farm<'a> {
         items: impl IntoIterator<Item = T>,
         mut task: impl FnMut(T) -> R,
     ) -> Result<Option<Vec<R>>> {
-        self.run("map", items, false, |item, _| Ok(task(item)))
+        self.run("map", items, Tasks::Given, |item, _| Ok(task(item)))
     }
 
     /// As [`map`](Self::map), for a task that can fail.
@@ -103,7 +113,7 @@ impl<'a> Farm<'a> {
         items: impl IntoIterator<Item = T>,
         mut task: impl FnMut(T) -> Fallible<R>,
     ) -> Result<Option<Vec<R>>> {
-        self.run("try_map", items, false, |item, _| task(item))
+        self.run("try_map", items, Tasks::Given, |item, _| task(item))
     }
 
     /// A parallel loop. It returns once every item is done, and its memory does not grow with
@@ -126,7 +136,7 @@ impl<'a> Farm<'a> {
         items: impl IntoIterator<Item = T>,
         mut task: impl FnMut(T) -> Fallible,
     ) -> Result<()> {
-        self.run("for_each", items, false, |item, _| task(item)).map(drop)
+        self.run("for_each", items, Tasks::Given, |item, _| task(item)).map(drop)
     }
 
     /// Divide and conquer: a task adds tasks by pushing them on the list that it is given.
@@ -153,7 +163,7 @@ impl<'a> Farm<'a> {
         items: impl IntoIterator<Item = T>,
         task: impl FnMut(T, &mut Vec<T>) -> Fallible<R>,
     ) -> Result<Option<Vec<R>>> {
-        self.run("recurse", items, true, task)
+        self.run("recurse", items, Tasks::Recursive, task)
     }
 
     #[track_caller]
@@ -161,7 +171,7 @@ impl<'a> Farm<'a> {
         self,
         name: &'static str,
         items: impl IntoIterator<Item = T>,
-        adds_tasks: bool,
+        tasks: Tasks,
         mut task: impl FnMut(T, &mut Vec<T>) -> Fallible<R>,
     ) -> Result<Option<Vec<R>>> {
         let post = Post { comm: self.comm.shrink()?, call: Call::here(name) };
@@ -173,7 +183,7 @@ impl<'a> Farm<'a> {
         if post.comm.rank() != MANAGER {
             return worker::serve(&post, &mut task).map(|()| None);
         }
-        let ledger = ledger::Ledger::new(items.into_iter(), adds_tasks);
+        let ledger = Ledger::new(items.into_iter(), tasks);
         Manager::new(&post, self, ledger).run(&mut task).map(Some)
     }
 }

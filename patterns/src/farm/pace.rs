@@ -1,6 +1,9 @@
 //! How many items go in a batch, and how many batches a worker holds.
+//! It knows counts and times, and nothing of the items.
 
 use std::time::Duration;
+
+use crate::post::Post;
 
 /// Batches that a worker may hold. They keep it busy while rank 0 runs an item of its own: with
 /// exponential task times, each one more halves the time that workers wait for rank 0.
@@ -8,6 +11,8 @@ const DEPTH: usize = 6;
 const MOST_ITEMS: usize = 8192;
 /// If a worker dies, each item that it held is run again alone.
 const MOST_ITEMS_AT_RISK: usize = 256;
+/// A trial takes two round trips, so this many cost milliseconds on one host.
+const FEW_ITEMS: usize = 5000;
 /// A batch takes no more items once it has this many bytes.
 pub const BATCH_BYTES: usize = 128 << 10;
 
@@ -29,10 +34,16 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// In a `steered` job batches are of one item, so that a schedule does not depend on a clock.
-    pub fn new(ranks: usize, at_risk: bool, steered: bool) -> Self {
-        let most = if at_risk { MOST_ITEMS_AT_RISK } else { MOST_ITEMS };
-        Self { ranks, items: 1, most: if steered { 1 } else { most } }
+    /// In a steered job batches are of one item, so that a schedule does not depend on a clock.
+    pub fn new(post: &Post) -> Self {
+        let raw = post.comm.raw(post.call);
+        let most = if raw.keeps_going() { MOST_ITEMS_AT_RISK } else { MOST_ITEMS };
+        Self { ranks: post.comm.size(), items: 1, most: if raw.is_steered() { 1 } else { most } }
+    }
+
+    /// Whether the items are so long, or their `total` so small, that each can go as a trial.
+    pub fn affords_trials(&self, total: usize) -> bool {
+        self.items == 1 || total <= FEW_ITEMS
     }
 
     /// Notes that so many items took so long.

@@ -1,12 +1,12 @@
 //! The progress bar on rank 0's standard error.
+//! It is told counts, and knows nothing else of the farm.
 
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
+use pcdp_protocol::env::TERMINAL;
 
-/// Set by `pcdprun`, whose ranks write to pipes, if their standard error leads to a terminal.
-const TERMINAL: &str = "PCDP_TERMINAL";
 /// A farm that is quicker than this shows nothing.
 const DELAY: Duration = Duration::from_secs(1);
 const DRAWS_PER_SECOND: u8 = 10;
@@ -24,7 +24,7 @@ impl Progress {
         Self { started: (wanted && is_seen()).then(Instant::now), bar: None }
     }
 
-    pub fn show(&mut self, (done, total): (usize, Option<usize>)) {
+    pub fn show(&mut self, done: usize, total: Option<usize>) {
         let Some(elapsed) = self.started.map(|it| it.elapsed()).filter(|&it| it >= DELAY) else {
             return;
         };

@@ -1,4 +1,5 @@
 //! Running a batch, and the loop of a rank that does nothing else.
+//! A worker talks only to the manager, and does not know of deaths.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
