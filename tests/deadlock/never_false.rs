@@ -2,15 +2,14 @@
 
 use std::io::Write;
 use std::thread::{self, sleep};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use pcdp::{Comm, Threading};
 use pcdp_test_support::{Job, RankResult, Running, TRANSPORTS};
 
-/// Several times what detection takes. The tests pass however long it really lasts.
-const A_WHILE: Duration = Duration::from_millis(400);
+use crate::A_WHILE;
 
 /// Rank 1 waits for rank 0, which does `delay` first.
 fn waited_for(delay: impl FnOnce(&Comm) -> RankResult) -> RankResult {
