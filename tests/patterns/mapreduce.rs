@@ -71,6 +71,19 @@ fn reduce_group_and_join_agree_with_plain_maps() {
 }
 
 #[test]
+fn a_join_needs_both_datasets_on_the_same_ranks_in_the_same_order() {
+    let job = pcdp::testing::run(3, |world| {
+        let on = |comm: &Comm| MapReduce::new(comm).dataset([(world.rank(), ())]);
+        assert_eq!(on(&world)?.join(&on(&world.dup()?)?)?.count()?, 3);
+        let reversed = world.split(Some(0), -(world.rank() as i64))?.expect("it has a colour");
+        let failure = failure(&world, on(&world)?.join(&on(&reversed)?))?;
+        assert!(failure.call == "join" && failure.cause.contains("same ranks"), "{failure}");
+        Ok(())
+    });
+    job.unwrap();
+}
+
+#[test]
 fn empty_input_gives_an_empty_result() {
     let empty = tempfile::NamedTempFile::new().unwrap();
     at_every_size(|world| {
@@ -125,7 +138,7 @@ fn an_input_that_cannot_be_read_is_named() {
             assert!(failure.item == file.to_str().unwrap() && failure.cause.contains(why));
         }
         let failure = failure(world, job.lines([&latin])?.count())?;
-        assert_eq!(failure.item, format!("{}:3", latin.display()));
+        assert_eq!((&*failure.call, failure.item), ("count", format!("{}:3", latin.display())));
         assert_eq!(failure.cause, "this is not UTF-8 text");
         Ok(())
     });
@@ -147,6 +160,7 @@ fn a_failed_closure_names_the_line_or_the_record_and_the_rank() {
         assert_eq!((&*failed.item, &*failed.cause), ("record (3, 4)", "panicked: three"));
         let failed = failure(world, numbers.reduce_by_key(|_, _| panic!("twice")))?;
         assert!(["key 1", "record (1, 5)"].contains(&&*failed.item), "{failed}");
+        assert_eq!(failed.call, "reduce_by_key");
         Ok(())
     });
 }

@@ -1,4 +1,5 @@
 //! Records spread over the ranks, and what can be done with them one at a time.
+//! It knows nothing of keys but whether the records are placed by them.
 
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -8,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::shuffle::exchange;
-use super::store::{Spill, Store, Writer};
+use super::store::{Store, Writer};
 use super::{MapReduce, Step};
 use crate::failure::{attempt, glimpse, guarded};
 use crate::{Fallible, Value};
@@ -44,6 +45,14 @@ impl<T: Value> Share<T> for Stored<T> {
     }
 }
 
+/// Which ranks hold which records.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Placement {
+    Anywhere,
+    /// Every record is on the rank that its key belongs to, so it needs no shuffle.
+    ByKey,
+}
+
 /// Records of type `T`, of which each rank holds a share. [`MapReduce`] makes the first.
 ///
 /// Each method is a collective, does its work at once, and leaves the dataset as it was, to be
@@ -51,13 +60,12 @@ impl<T: Value> Share<T> for Stored<T> {
 pub struct Dataset<T> {
     pub(super) job: MapReduce,
     pub(super) share: Rc<dyn Share<T>>,
-    /// Whether every record is on the rank that its key belongs to, so that it needs no shuffle.
-    pub(super) placed: bool,
+    pub(super) placement: Placement,
 }
 
 impl<T> Clone for Dataset<T> {
     fn clone(&self) -> Self {
-        Self { job: self.job.clone(), share: self.share.clone(), placed: self.placed }
+        Self { job: self.job.clone(), share: self.share.clone(), placement: self.placement }
     }
 }
 
@@ -68,8 +76,8 @@ impl<T> std::fmt::Debug for Dataset<T> {
 }
 
 impl<T: Value + 'static> Dataset<T> {
-    pub(super) fn stored(job: &MapReduce, store: Store, placed: bool) -> Self {
-        Self { job: job.clone(), share: Rc::new(Stored(store, PhantomData)), placed }
+    pub(super) fn stored(job: &MapReduce, store: Store, placement: Placement) -> Self {
+        Self { job: job.clone(), share: Rc::new(Stored(store, PhantomData)), placement }
     }
 
     /// The records that `keep` is true of.
@@ -80,7 +88,7 @@ impl<T: Value + 'static> Dataset<T> {
             false => Ok(()),
         };
         self.share.prepare_to_encode(&self.job)?;
-        self.derive("filter", self.placed, write)
+        self.derive("filter", self.placement, write)
     }
 
     /// All the records, on rank 0.
@@ -91,7 +99,7 @@ impl<T: Value + 'static> Dataset<T> {
         let mut parts = vec![Store::default(); comm.size()];
         parts[0] = match self.share.store() {
             Some(store) => store.clone(),
-            None => self.write("collect", |record, out| out.push(record))?,
+            None => self.job.fill("collect", |out| self.each(|record| out.push(record)))?,
         };
         let (store, mut records) = (exchange(&self.job, "collect", parts)?, Vec::new());
         let keep = |record| {
@@ -107,7 +115,7 @@ impl<T> Dataset<T> {
     /// One record for each.
     #[track_caller]
     pub fn map<U: Value + 'static>(&self, mut map: impl FnMut(&T) -> U) -> Result<Dataset<U>> {
-        self.derive("map", false, |record, out| out.push(&map(record)))
+        self.derive("map", Placement::Anywhere, |record, out| out.push(&map(record)))
     }
 
     /// As [`map`](Self::map), for a function that can fail.
@@ -116,7 +124,9 @@ impl<T> Dataset<T> {
         &self,
         mut map: impl FnMut(&T) -> Fallible<U>,
     ) -> Result<Dataset<U>> {
-        self.derive("try_map", false, |record, out| out.push(&attempt(|| map(record))?))
+        self.derive("try_map", Placement::Anywhere, |record, out| {
+            out.push(&attempt(|| map(record))?)
+        })
     }
 
     /// Any number of records for each.
@@ -125,7 +135,7 @@ impl<T> Dataset<T> {
         &self,
         mut map: impl FnMut(&T) -> I,
     ) -> Result<Dataset<I::Item>> {
-        self.derive("flat_map", false, |record, out| {
+        self.derive("flat_map", Placement::Anywhere, |record, out| {
             map(record).into_iter().try_for_each(|made| out.push(&made))
         })
     }
@@ -148,6 +158,23 @@ impl<T> Dataset<T> {
     #[track_caller]
     pub fn fold<A: Serialize + DeserializeOwned>(
         &self,
+        start: A,
+        add: impl FnMut(&mut A, &T),
+        merge: impl FnMut(&mut A, A),
+    ) -> Result<A> {
+        self.fold_as("fold", start, add, merge)
+    }
+
+    /// The number of records, on every rank.
+    #[track_caller]
+    pub fn count(&self) -> Result<u64> {
+        self.fold_as("count", 0, |count, _| *count += 1, |count, other| *count += other)
+    }
+
+    #[track_caller]
+    fn fold_as<A: Serialize + DeserializeOwned>(
+        &self,
+        name: &'static str,
         mut start: A,
         mut add: impl FnMut(&mut A, &T),
         mut merge: impl FnMut(&mut A, A),
@@ -156,19 +183,13 @@ impl<T> Dataset<T> {
             add(&mut start, record);
             Ok(())
         };
-        self.job.step("fold", || self.each(add))?;
+        self.job.step(name, || self.each(add))?;
         let mut totals = self.job.comm.allgather_obj(&start)?.into_iter();
-        self.job.step("fold", || {
+        self.job.step(name, || {
             let mut total = totals.next().expect("there is a rank");
             totals.for_each(|other| merge(&mut total, other));
             Ok(total)
         })
-    }
-
-    /// The number of records, on every rank.
-    #[track_caller]
-    pub fn count(&self) -> Result<u64> {
-        self.fold(0, |count, _| *count += 1, |count, other| *count += other)
     }
 
     /// Visits this rank's records with code that may panic.
@@ -176,27 +197,15 @@ impl<T> Dataset<T> {
         self.share.each(&mut |record| guarded(|| visit(record))?)
     }
 
-    #[track_caller]
-    fn write(
-        &self,
-        name: &'static str,
-        mut write: impl FnMut(&T, &mut Writer) -> Step,
-    ) -> Result<Store> {
-        self.job.step(name, || {
-            let mut out = Writer::new(&Spill::new(&self.job));
-            self.each(|record| write(record, &mut out))?;
-            out.finish()
-        })
-    }
-
     /// The dataset of what `write` writes for each record.
     #[track_caller]
     pub(super) fn derive<U: Value + 'static>(
         &self,
         name: &'static str,
-        placed: bool,
-        write: impl FnMut(&T, &mut Writer) -> Step,
+        placement: Placement,
+        mut write: impl FnMut(&T, &mut Writer) -> Step,
     ) -> Result<Dataset<U>> {
-        Ok(Dataset::stored(&self.job, self.write(name, write)?, placed))
+        let store = self.job.fill(name, |out| self.each(|record| write(record, out)))?;
+        Ok(Dataset::stored(&self.job, store, placement))
     }
 }

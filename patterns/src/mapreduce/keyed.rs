@@ -1,12 +1,14 @@
 //! The steps that bring records together by key: reduce, group and join.
+//! How records travel is left to `shuffle`, and how they fit in memory to `table`.
 
 use std::borrow::Borrow;
 use std::hash::Hash;
 
 use pcdp::Result;
 
+use super::dataset::Placement;
 use super::shuffle::{Sorter, exchange};
-use super::store::{Spill, Store, Writer};
+use super::store::{Store, Writer};
 use super::table::{self, Gather, Table};
 use super::{Dataset, Key, Step};
 use crate::Value;
@@ -63,12 +65,21 @@ impl<T> Dataset<T> {
     #[track_caller]
     pub fn map_reduce<K: Key + 'static, V: Value + 'static>(
         &self,
+        map: impl FnMut(&T, &mut Emitter<'_, K, V>),
+        combine: impl Fn(&mut V, V),
+    ) -> Result<Dataset<(K, V)>> {
+        self.map_reduce_as("map_reduce", map, combine)
+    }
+
+    #[track_caller]
+    fn map_reduce_as<K: Key + 'static, V: Value + 'static>(
+        &self,
+        name: &'static str,
         mut map: impl FnMut(&T, &mut Emitter<'_, K, V>),
         combine: impl Fn(&mut V, V),
     ) -> Result<Dataset<(K, V)>> {
-        const NAME: &str = "map_reduce";
         let (job, combine) = (&self.job, &combine);
-        let parts = job.step(NAME, || {
+        let parts = job.step(name, || {
             let (table, sorter) = (Table::new(job, 0), Sorter::by_rank(job));
             let mut out = Emitter { table, combine, sorter, outcome: Ok(()) };
             self.each(|record| {
@@ -78,8 +89,8 @@ impl<T> Dataset<T> {
             out.flush();
             out.outcome.and_then(|()| out.sorter.finish())
         })?;
-        let (store, gather) = (exchange(job, NAME, parts)?, Gather::total(combine));
-        self.keyed(NAME, |out| gather.merge::<K>(job, store, 1, out))
+        let (store, gather) = (exchange(job, name, parts)?, Gather::total(combine));
+        self.keyed(name, |out| gather.merge::<K>(job, store, 1, out))
     }
 
     /// The dataset of what `write` writes, which has this rank's keys and no others.
@@ -89,12 +100,7 @@ impl<T> Dataset<T> {
         name: &'static str,
         write: impl FnOnce(&mut Writer) -> Step,
     ) -> Result<Dataset<U>> {
-        let store = self.job.step(name, || {
-            let mut out = Writer::new(&Spill::new(&self.job));
-            write(&mut out)?;
-            out.finish()
-        })?;
-        Ok(Dataset::stored(&self.job, store, true))
+        Ok(Dataset::stored(&self.job, self.job.fill(name, write)?, Placement::ByKey))
     }
 }
 
@@ -106,7 +112,11 @@ impl<K: Key + 'static, V: Value + 'static> Dataset<(K, V)> {
         K: Clone,
         V: Clone,
     {
-        self.map_reduce(|(key, value), out| out.emit(key, value.clone()), combine)
+        self.map_reduce_as(
+            "reduce_by_key",
+            |(key, value), out| out.emit(key, value.clone()),
+            combine,
+        )
     }
 
     /// One record for each key, with its values in the order of their records.
@@ -118,7 +128,7 @@ impl<K: Key + 'static, V: Value + 'static> Dataset<(K, V)> {
     }
 
     /// A record for each pair of one here and one in `right` that have the same key. The table is
-    /// made of `right`, so that had better be the smaller.
+    /// made of `right`, so that had better be the smaller. Both must be on the same ranks.
     ///
     /// ```
     /// # pcdp::testing::run(1, |world| {
@@ -133,8 +143,12 @@ impl<K: Key + 'static, V: Value + 'static> Dataset<(K, V)> {
         right: &Dataset<(K, W)>,
     ) -> Result<Dataset<(K, (V, W))>> {
         const NAME: &str = "join";
-        let both = (self.shuffled(NAME)?, right.shuffled(NAME)?);
-        self.keyed(NAME, |out| table::join::<K, V, W>(&self.job, both, 1, out))
+        // On other ranks, or in another order, equal keys would go to different places.
+        let alike = self.job.members()? == right.job.members()?;
+        let cause = "the two datasets are not spread over the same ranks in the same order";
+        self.job.step(NAME, || if alike { Ok(()) } else { Err(cause.to_owned().into()) })?;
+        let (left, right) = (self.shuffled(NAME)?, right.shuffled(NAME)?);
+        self.keyed(NAME, |out| table::join::<K, V, W>(&self.job, left, right, 1, out))
     }
 
     /// Changes the values. The keys stay where they are, which spares a later step its shuffle.
@@ -143,13 +157,13 @@ impl<K: Key + 'static, V: Value + 'static> Dataset<(K, V)> {
         &self,
         mut map: impl FnMut(&V) -> W,
     ) -> Result<Dataset<(K, W)>> {
-        self.derive("map_values", self.placed, |(key, value), out| out.push(&(key, map(value))))
+        self.derive("map_values", self.placement, |(key, value), out| out.push(&(key, map(value))))
     }
 
     /// The records whose keys belong to this rank.
     #[track_caller]
     fn shuffled(&self, name: &'static str) -> Result<Store> {
-        if let Some(store) = self.share.store().filter(|_| self.placed) {
+        if let Some(store) = self.share.store().filter(|_| self.placement == Placement::ByKey) {
             return Ok(store.clone());
         }
         let parts = self.job.step(name, || {

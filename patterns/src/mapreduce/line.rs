@@ -1,4 +1,5 @@
 //! A line of a text file, and its number, which is worked out only if it is wanted.
+//! It does not know how files are shared between ranks.
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
@@ -18,8 +19,10 @@ pub const READ_BYTES: usize = 128 << 10;
 pub struct Line {
     pub(super) text: String,
     pub(super) path: PathBuf,
-    /// Where this rank's share of the file starts, and how many lines start before that.
-    pub(super) share: (u64, OnceCell<u64>),
+    /// Where this rank's share of the file starts.
+    pub(super) share_start: u64,
+    /// How many lines start before that.
+    pub(super) lines_before: OnceCell<u64>,
     /// Which of the share's lines it is, from 1.
     pub(super) count: u64,
 }
@@ -39,12 +42,11 @@ impl Line {
     }
 
     fn try_number(&self) -> io::Result<u64> {
-        let (start, before) = &self.share;
-        if let Some(before) = before.get() {
+        if let Some(before) = self.lines_before.get() {
             return Ok(before + self.count);
         }
-        let lines = lines_starting_in(&self.path, 0..*start)?;
-        Ok(before.get_or_init(|| lines) + self.count)
+        let lines = lines_starting_in(&self.path, 0..self.share_start)?;
+        Ok(self.lines_before.get_or_init(|| lines) + self.count)
     }
 
     /// `file:number`.
@@ -101,6 +103,6 @@ impl Serialize for Line {
 
 impl From<(String, OsString, u64)> for Line {
     fn from((text, path, count): (String, OsString, u64)) -> Self {
-        Self { text, path: path.into(), share: (0, 0.into()), count }
+        Self { text, path: path.into(), share_start: 0, lines_before: 0.into(), count }
     }
 }

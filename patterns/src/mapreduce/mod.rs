@@ -20,7 +20,8 @@ pub use line::Line;
 use pcdp::raw::Call;
 use pcdp::{Comm, Result};
 
-use self::store::{Spill, Writer};
+use self::dataset::Placement;
+use self::store::{Spill, Store, Writer};
 use crate::failure::{agree, guarded};
 use crate::{Failure, Value};
 
@@ -97,12 +98,18 @@ impl MapReduce {
         &self,
         records: impl IntoIterator<Item = T>,
     ) -> Result<Dataset<T>> {
-        let store = self.step("dataset", || {
+        let write = |out: &mut Writer| records.into_iter().try_for_each(|record| out.push(&record));
+        Ok(Dataset::stored(self, self.fill("dataset", write)?, Placement::Anywhere))
+    }
+
+    /// A step in which each rank writes a store.
+    #[track_caller]
+    fn fill(&self, name: &'static str, write: impl FnOnce(&mut Writer) -> Step) -> Result<Store> {
+        self.step(name, || {
             let mut out = Writer::new(&Spill::new(self));
-            records.into_iter().try_for_each(|record| out.push(&record))?;
+            write(&mut out)?;
             out.finish()
-        })?;
-        Ok(Dataset::stored(self, store, false))
+        })
     }
 
     /// Does this rank's part of a step, and agrees with the others on how it went.
@@ -114,6 +121,13 @@ impl MapReduce {
             Failure::new(comm, call, comm.rank(), problem.item, problem.cause)
         };
         agree(comm, outcome.map_err(failure))
+    }
+
+    /// Its ranks, as the whole job numbers them.
+    #[track_caller]
+    fn members(&self) -> Result<Vec<usize>> {
+        let raw = self.comm.raw(Call::here("MapReduce"));
+        (0..self.comm.size()).map(|rank| raw.world_rank(rank)).collect()
     }
 
     /// The budget's share for the blocks that stay in memory.

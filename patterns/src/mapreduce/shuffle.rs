@@ -1,4 +1,5 @@
 //! Sorting records into parts by their keys' hashes, and sending each part to its rank.
+//! Between ranks it moves whole blocks, and never decodes them.
 
 use std::hash::BuildHasher;
 

@@ -1,4 +1,5 @@
 //! Encoded records in blocks. A block stays in memory if the budget has room, or goes to a file.
+//! All of it is one rank's own: nothing here communicates.
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};

@@ -126,7 +126,8 @@ impl<V: Value, A> Gather<'_, V, A> {
 /// Writes a record for each pair of a left and a right record with one key.
 pub fn join<K: Key, V: Value, W: Value>(
     job: &MapReduce,
-    (left, right): (Store, Store),
+    left: Store,
+    right: Store,
     level: u64,
     out: &mut Writer,
 ) -> Step {
@@ -137,5 +138,7 @@ pub fn join<K: Key, V: Value, W: Value>(
         });
     }
     let (left, right) = (split::<K, V>(job, left, level)?, split::<K, W>(job, right, level)?);
-    left.into_iter().zip(right).try_for_each(|both| join::<K, V, W>(job, both, level + 1, out))
+    left.into_iter()
+        .zip(right)
+        .try_for_each(|(left, right)| join::<K, V, W>(job, left, right, level + 1, out))
 }

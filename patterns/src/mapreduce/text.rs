@@ -1,4 +1,5 @@
 //! Text files as a dataset of lines. A line belongs to the rank whose bytes it starts in.
+//! It keeps no text, and reads the files again at each use.
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
@@ -10,7 +11,7 @@ use std::rc::Rc;
 
 use pcdp::Result;
 
-use super::dataset::Share;
+use super::dataset::{Placement, Share};
 use super::line::{Line, READ_BYTES, lines_starting_in};
 use super::{Dataset, MapReduce, Problem, Step};
 
@@ -36,9 +37,13 @@ impl Piece {
             at +=
                 (&mut file).take(self.bytes.end - at).skip_until(b'\n').map_err(unreadable)? as u64;
         }
-        let (text, path) = (String::new(), self.path.clone());
-        let mut line =
-            Line { text, path, share: (self.bytes.start, self.lines_before.clone()), count: 0 };
+        let mut line = Line {
+            text: String::new(),
+            path: self.path.clone(),
+            share_start: self.bytes.start,
+            lines_before: self.lines_before.clone(),
+            count: 0,
+        };
         while at < self.bytes.end {
             line.text.clear();
             line.count += 1;
@@ -78,10 +83,10 @@ impl Share<Line> for Vec<Piece> {
             let lines = lines_starting_in(&last.path, last.bytes.clone());
             Ok([last.file, lines.map_err(|error| unreadable(&last.path, error))?])
         })?;
-        let all: Vec<u64> = job.comm.allgather(&mine[..])?;
+        let all: Vec<[u64; 2]> = job.comm.allgather(&[mine][..])?;
         if let Some(first) = self.first() {
-            let earlier = all.chunks(2).take(job.comm.rank()).filter(|it| it[0] == first.file);
-            first.lines_before.get_or_init(|| earlier.map(|it| it[1]).sum());
+            let earlier = all[..job.comm.rank()].iter().filter(|[file, _]| *file == first.file);
+            first.lines_before.get_or_init(|| earlier.map(|[_, lines]| lines).sum());
         }
         Ok(())
     }
@@ -128,5 +133,5 @@ pub fn open(job: &MapReduce, paths: Vec<PathBuf>) -> Result<Dataset<Line>> {
         }
         before += length;
     }
-    Ok(Dataset { job: job.clone(), share: Rc::new(pieces), placed: false })
+    Ok(Dataset { job: job.clone(), share: Rc::new(pieces), placement: Placement::Anywhere })
 }
