@@ -1,4 +1,5 @@
 //! Values as bytes. Many can stand end to end in one buffer, which is how batches travel.
+//! It knows no ranks, so its errors are only causes.
 
 use std::any::type_name;
 use std::fmt::Debug;

@@ -1,4 +1,5 @@
 //! What goes wrong in the user's closures and inputs, and how every rank comes to know of it.
+//! It knows none of the patterns.
 
 use std::any::Any;
 use std::fmt::{self, Debug, Write};

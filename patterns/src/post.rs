@@ -90,7 +90,13 @@ impl Post {
     /// A failure of this rank's.
     #[cold]
     pub fn failure(&self, item: impl Into<String>, cause: String) -> Failure {
-        Failure::new(&self.comm, self.call, self.comm.rank(), item.into(), cause)
+        self.failure_in(self.call, item, cause)
+    }
+
+    /// A failure of this rank's, in another of the program's calls.
+    #[cold]
+    pub fn failure_in(&self, call: Call, item: impl Into<String>, cause: String) -> Failure {
+        Failure::new(&self.comm, call, self.comm.rank(), item.into(), cause)
     }
 }
 

@@ -1,4 +1,5 @@
 //! One rank's loop: poll the tasks that can go on, and hand each message to whoever waits for it.
+//! It knows tasks only as futures, and not the actors' types.
 
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
@@ -6,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use pcdp::{ANY, Error, Result, Source};
 
 use super::System;
-use super::node::{Address, Life, MAIN, Node, kind};
+use super::node::{Heading, Life, MAIN, Node, Registration, Seat, State, kind};
 use crate::failure::{error_in_words, guarded};
 use crate::post::Letter;
 use crate::{Failure, Fallible, codec};
@@ -119,12 +120,12 @@ impl<M: Future<Output = Fallible<T>>, T> Executor<'_, M, T> {
 
     fn deliver(&mut self, letter: Letter) -> Result<()> {
         let (node, post) = (self.node, &self.node.post);
-        let (kind, task) = (letter.tag % (1 << kind::BITS), letter.tag >> kind::BITS);
+        let Heading { kind, task } = Heading::of(&letter);
         let mut state = node.state.borrow_mut();
         if kind == kind::WAVE {
             return state.waves.hear(post, &letter);
         }
-        state.waves.received += 1;
+        state.waves.own.received += 1;
         // Most messages start with a run or a ticket.
         let number = letter.body.bytes().first_chunk().map_or(0, |it| u32::from_le_bytes(*it));
         match kind {
@@ -140,31 +141,11 @@ impl<M: Future<Output = Fallible<T>>, T> Executor<'_, M, T> {
                     state.wake(task as usize);
                 }
             }
-            kind::REPLY | kind::REFUSAL => {
-                let ticket = &mut state.tickets[number as usize];
-                (ticket.answer, ticket.answered) = (Some(letter), true);
-                let (asked, waiter) = (ticket.asked, ticket.waiter);
-                if ticket.abandoned {
-                    state.tickets.remove(number as usize);
-                }
-                asked.into_iter().for_each(|actor| state.release(actor, 1));
-                waiter.into_iter().for_each(|task| state.wake(task));
+            kind::REPLY | kind::REFUSAL => state.answer(number as usize, letter),
+            kind::CREDIT => {
+                state.release(Seat { rank: letter.source as u32, task }, post.value_of(&letter)?);
             }
-            kind::CREDIT => state.release((letter.source as u32, task), post.value_of(&letter)?),
-            kind::NAME => {
-                let (name, address, type_name, place): (String, Address, _, _) =
-                    post.value_of(&letter)?;
-                for task in state.seekers.remove(&name).unwrap_or_default() {
-                    state.wake(task);
-                }
-                let item = format!("actor {name:?}");
-                if state.names.insert(name, (address, type_name)).is_some_and(|it| it.0 != address)
-                {
-                    let (call, cause) = ("register".into(), "another actor has this name".into());
-                    let failure = Failure::new(&post.comm, post.call, letter.source, item, cause);
-                    return Err(Failure { call, place, ..failure }.into());
-                }
-            }
+            kind::NAME => self.learn_name(&mut state, &letter)?,
             kind::SPAWN => {
                 drop(state);
                 self.host(&letter, number)?;
@@ -174,6 +155,21 @@ impl<M: Future<Output = Fallible<T>>, T> Executor<'_, M, T> {
                 self.fail(post.value_of(&letter)?);
             }
         }
+        Ok(())
+    }
+
+    fn learn_name(&self, state: &mut State, letter: &Letter) -> Result<()> {
+        let post = &self.node.post;
+        let new: Registration = post.value_of(letter)?;
+        if state.names.get(&new.name).is_some_and(|old| old.address != new.address) {
+            let (item, cause) = (format!("actor {:?}", new.name), "another actor has this name");
+            let failure = Failure::new(&post.comm, post.call, letter.source, item, cause.into());
+            return Err(Failure { call: "register".into(), place: new.place, ..failure }.into());
+        }
+        for task in state.seekers.remove(&new.name).unwrap_or_default() {
+            state.wake(task);
+        }
+        state.names.insert(new.name.clone(), new);
         Ok(())
     }
 

@@ -1,4 +1,5 @@
 //! An actor's side of a message: waiting in the mailbox, being handled, and being answered.
+//! It runs inside the actor's task, and never receives from the communicator.
 
 use std::any::type_name;
 use std::collections::VecDeque;
@@ -8,7 +9,7 @@ use std::task::Poll;
 
 use pcdp::{Error, Result};
 
-use super::node::{Map, Node, kind};
+use super::node::{Heading, Map, Node, kind};
 use super::{Actor, Context};
 use crate::codec;
 use crate::failure::{error_in_words, guarded};
@@ -58,7 +59,7 @@ async fn handle<A: Actor>(
     count: u64,
 ) -> Result<()> {
     let (node, sender, task) = (&*context.node, letter.source, context.me.address.task);
-    let is_asked = letter.tag == task << kind::BITS | kind::ASK;
+    let is_asked = Heading::of(&letter).kind == kind::ASK;
     let failure = |cause| {
         let item = format!("message {count} of {}, from rank {sender}", type_name::<A>());
         node.post.failure(item, cause)

@@ -1,4 +1,5 @@
 //! What one rank knows of the actors, and the messages that ranks exchange about them.
+//! It polls no task, and receives nothing.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -14,8 +15,8 @@ use slab::Slab;
 use super::System;
 use super::mailbox::Mailbox;
 use super::termination::Waves;
+use crate::codec;
 use crate::post::{Letter, Post};
-use crate::{Failure, codec};
 
 pub type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
 /// For the name of each type of actor, how to start one from its encoded state.
@@ -40,13 +41,13 @@ pub mod kind {
     pub const REFUSAL: u32 = 4;
     /// How many of the receiver's `TELL`s the actor has taken from its mailbox.
     pub const CREDIT: u32 = 5;
-    /// A name, an address and the name of a type.
+    /// A [`Registration`](super::Registration).
     pub const NAME: u32 = 6;
     /// A failure that ends the run.
     pub const FAILED: u32 = 7;
     /// For [`Waves`](super::Waves), and not counted.
     pub const WAVE: u32 = 8;
-    pub const BITS: u32 = 4;
+    pub(super) const BITS: u32 = 4;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -55,6 +56,29 @@ pub struct Address {
     pub task: u32,
     /// Which of its rank's runs the actor is of, so that an old reference reaches no new actor.
     pub run: u32,
+}
+
+impl Address {
+    pub fn seat(self) -> Seat {
+        Seat { rank: self.rank, task: self.task }
+    }
+}
+
+/// Which of this run's actors is meant.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Seat {
+    pub rank: u32,
+    pub task: u32,
+}
+
+/// A name that an actor has been given.
+#[derive(Serialize, Deserialize)]
+pub struct Registration {
+    pub name: String,
+    pub address: Address,
+    pub type_name: String,
+    /// Where the program gave it.
+    pub place: String,
 }
 
 #[derive(Default)]
@@ -71,7 +95,7 @@ pub struct Task {
 /// A reply that is awaited.
 pub struct Ticket {
     /// The actor whose mailbox the reply makes room in.
-    pub asked: Option<(u32, u32)>,
+    pub asked: Option<Seat>,
     pub waiter: Option<usize>,
     pub answer: Option<Letter>,
     pub answered: bool,
@@ -97,9 +121,9 @@ pub struct State {
     /// The tasks that wait in a call, the latest last, among some that no longer do.
     pub blocked: Vec<usize>,
     pub tickets: Slab<Ticket>,
-    /// By the actor's rank and task.
-    pub windows: Map<(u32, u32), Window>,
-    pub names: Map<String, (Address, String)>,
+    pub windows: Map<Seat, Window>,
+    pub names: Map<String, Registration>,
+    /// The tasks that wait for each name.
     pub seekers: Map<String, Vec<usize>>,
     /// Messages from this rank to itself.
     pub local: VecDeque<Letter>,
@@ -137,13 +161,41 @@ impl State {
         None
     }
 
+    /// Hands a reply or a refusal to whoever holds its ticket.
+    pub fn answer(&mut self, ticket: usize, answer: Letter) {
+        let held = &mut self.tickets[ticket];
+        (held.answer, held.answered) = (Some(answer), true);
+        let (asked, waiter) = (held.asked, held.waiter);
+        if held.abandoned {
+            self.tickets.remove(ticket);
+        }
+        asked.into_iter().for_each(|actor| self.release(actor, 1));
+        waiter.into_iter().for_each(|task| self.wake(task));
+    }
+
     /// Makes room for so many more messages to an actor.
-    pub fn release(&mut self, actor: (u32, u32), messages: usize) {
+    pub fn release(&mut self, actor: Seat, messages: usize) {
         let Some(window) = self.windows.get_mut(&actor) else { return };
         window.used -= messages;
         for task in std::mem::take(&mut window.waiters) {
             self.wake(task);
         }
+    }
+}
+
+/// The kind of a message, and the task that it is for or about.
+pub struct Heading {
+    pub kind: u32,
+    pub task: u32,
+}
+
+impl Heading {
+    pub fn of(letter: &Letter) -> Self {
+        Self { kind: letter.tag % (1 << kind::BITS), task: letter.tag >> kind::BITS }
+    }
+
+    fn tag(self) -> u32 {
+        self.task << kind::BITS | self.kind
     }
 }
 
@@ -173,8 +225,8 @@ impl Node {
 
     #[inline]
     pub fn send(&self, rank: usize, kind: u32, task: u32, body: Vec<u8>) -> Result<()> {
-        let (mut state, tag) = (self.state.borrow_mut(), task << kind::BITS | kind);
-        state.waves.sent += 1;
+        let (mut state, tag) = (self.state.borrow_mut(), Heading { kind, task }.tag());
+        state.waves.own.sent += 1;
         if rank == self.post.comm.rank() {
             state.local.push_back(Letter { source: rank, tag, body: Storage::from(body) });
             return Ok(());
@@ -196,11 +248,5 @@ impl Node {
     ) -> Result<()> {
         let body = self.encode(value).map_err(|cause| self.post.failure("", cause))?;
         self.send(rank, kind, task, body)
-    }
-
-    /// A failure of one of the program's calls on this rank.
-    #[cold]
-    pub fn failure(&self, call: Call, item: String, cause: String) -> Failure {
-        Failure::new(&self.post.comm, call, self.post.comm.rank(), item, cause)
     }
 }

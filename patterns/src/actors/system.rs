@@ -1,4 +1,5 @@
 //! What `main` and handlers call: start an actor, name it, find it, and send to it.
+//! A call that cannot go on parks its task, and leaves all waiting to the executor.
 
 use std::any::type_name;
 use std::future::poll_fn;
@@ -12,7 +13,7 @@ use pcdp::raw::Call;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::node::{Address, Node, Task, Ticket, kind};
+use super::node::{Address, Node, Registration, Seat, Task, Ticket, kind};
 use super::{Actor, ActorRef, Context, mailbox};
 use crate::{Failure, codec};
 
@@ -71,7 +72,8 @@ impl System {
     #[track_caller]
     pub fn register<A: Actor>(&self, name: &str, actor: ActorRef<A>) -> Result<()> {
         let place = Call::here("register").site.to_string();
-        let entry = (name, actor.address, type_name::<A>(), place);
+        let type_name = type_name::<A>().into();
+        let entry = Registration { name: name.into(), address: actor.address, type_name, place };
         (0..self.size()).try_for_each(|rank| self.node.send_value(rank, kind::NAME, 0, &entry))
     }
 
@@ -82,15 +84,13 @@ impl System {
         poll_fn(move |_| {
             let state = &mut *self.node.state.borrow_mut();
             match state.names.get(name) {
-                Some((address, found)) if found == type_name::<A>() => {
-                    Poll::Ready(Ok(ActorRef::new(*address)))
+                Some(found) if found.type_name == type_name::<A>() => {
+                    Poll::Ready(Ok(ActorRef::new(found.address)))
                 }
-                Some((_, found)) => {
-                    let cause = format!("it is a {found}, not a {}", type_name::<A>());
-                    Poll::Ready(Err(self
-                        .node
-                        .failure(call, format!("actor {name:?}"), cause)
-                        .into()))
+                Some(found) => {
+                    let cause = format!("it is a {}, not a {}", found.type_name, type_name::<A>());
+                    let failure = self.node.post.failure_in(call, format!("actor {name:?}"), cause);
+                    Poll::Ready(Err(failure.into()))
                 }
                 None => {
                     state.seekers.entry(name.into()).or_default().push(state.current);
@@ -147,7 +147,7 @@ impl System {
     fn room<A: Actor>(&self, call: Call, actor: ActorRef<A>) -> impl Future<Output = ()> {
         poll_fn(move |_| {
             let state = &mut *self.node.state.borrow_mut();
-            let window = state.windows.entry((actor.address.rank, actor.address.task)).or_default();
+            let window = state.windows.entry(actor.address.seat()).or_default();
             if window.used >= A::MAILBOX.max(1) {
                 window.waiters.push(state.current);
                 return state.park(call);
@@ -163,7 +163,7 @@ impl System {
         ActorRef { address, .. }: ActorRef<A>,
         message: &A::Message,
     ) -> Result<Pending<A::Reply>> {
-        let pending = Pending::new(self, call, Some((address.rank, address.task)));
+        let pending = Pending::new(self, call, Some(address.seat()));
         self.post(call, address, kind::ASK, pending.ticket as u32, message)?;
         Ok(pending)
     }
@@ -172,21 +172,18 @@ impl System {
     fn post(
         &self,
         call: Call,
-        Address { rank, task, run }: Address,
+        to: Address,
         kind: u32,
         ticket: u32,
         message: &impl Serialize,
     ) -> Result<()> {
-        let body = self.encode(call, &(run, ticket, message));
-        let body = body.inspect_err(|_| self.node.state.borrow_mut().release((rank, task), 1))?;
-        self.node.send(rank as usize, kind, task, body)
+        let body = self.encode(call, &(to.run, ticket, message));
+        let body = body.inspect_err(|_| self.node.state.borrow_mut().release(to.seat(), 1))?;
+        self.node.send(to.rank as usize, kind, to.task, body)
     }
 
     fn encode(&self, call: Call, value: &impl Serialize) -> Result<Vec<u8>> {
-        Ok(self
-            .node
-            .encode(value)
-            .map_err(|cause| self.node.failure(call, String::new(), cause))?)
+        self.node.encode(value).map_err(|cause| self.node.post.failure_in(call, "", cause).into())
     }
 }
 
@@ -200,7 +197,7 @@ pub struct Pending<R> {
 }
 
 impl<R> Pending<R> {
-    fn new(system: &System, call: Call, asked: Option<(u32, u32)>) -> Self {
+    fn new(system: &System, call: Call, asked: Option<Seat>) -> Self {
         let ticket =
             Ticket { asked, waiter: None, answer: None, answered: false, abandoned: false };
         let ticket = system.node.state.borrow_mut().tickets.insert(ticket);
@@ -226,7 +223,7 @@ impl<R: DeserializeOwned> Future for Pending<R> {
             return Poll::Ready(Err(Failure { call, place, ..failure }.into()));
         }
         let (_, reply): (u32, R) = codec::decode(answer.body.bytes())
-            .map_err(|cause| self.node.failure(call, "the reply".into(), cause))?;
+            .map_err(|cause| self.node.post.failure_in(call, "the reply", cause))?;
         Poll::Ready(Ok(reply))
     }
 }

@@ -12,32 +12,40 @@ use crate::post::{Letter, Post};
 
 const ROOT: usize = 0;
 
+/// Messages sent and received, by one rank or by several together.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub sent: u64,
+    pub received: u64,
+}
+
 #[derive(Serialize, Deserialize)]
 enum Word {
     Question,
-    Answer { sent: u64, received: u64 },
+    Answer(Counts),
     End,
 }
 
 #[derive(Default)]
 pub struct Waves {
-    pub sent: u64,
-    pub received: u64,
+    pub own: Counts,
     is_asked: bool,
     has_ended: bool,
     /// On rank 0, the answers that are still to come.
     missing: usize,
     /// The totals of the wave under way, and of the one before.
-    totals: Option<(u64, u64)>,
-    earlier: Option<(u64, u64)>,
+    totals: Option<Counts>,
+    earlier: Option<Counts>,
 }
 
 impl Waves {
     pub fn hear(&mut self, post: &Post, letter: &Letter) -> Result<()> {
         match post.value_of(letter)? {
             Word::Question => self.is_asked = true,
-            Word::Answer { sent, received } => {
-                self.totals = self.totals.map(|so_far| (so_far.0 + sent, so_far.1 + received));
+            Word::Answer(counts) => {
+                let totals = self.totals.get_or_insert_default();
+                totals.sent += counts.sent;
+                totals.received += counts.received;
                 self.missing -= 1;
             }
             Word::End => self.has_ended = true,
@@ -47,13 +55,13 @@ impl Waves {
 
     /// Does an idle rank's part. True if the run has ended.
     pub fn idle(&mut self, post: &Post) -> Result<bool> {
-        let (sent, received) = (self.sent, self.received);
         if std::mem::take(&mut self.is_asked) {
-            post.send_value(ROOT, kind::WAVE, &Word::Answer { sent, received })?;
+            post.send_value(ROOT, kind::WAVE, &Word::Answer(self.own))?;
         }
         while post.comm.rank() == ROOT && self.missing == 0 && !self.has_ended {
-            let totals = self.totals.replace((sent, received));
-            self.has_ended = totals.is_some_and(|it| it.0 == it.1) && totals == self.earlier;
+            let totals = self.totals.replace(self.own);
+            self.has_ended =
+                totals.is_some_and(|it| it.sent == it.received) && totals == self.earlier;
             (self.earlier, self.missing) = (totals, post.comm.size() - 1);
             let word = if self.has_ended { Word::End } else { Word::Question };
             post.others().try_for_each(|rank| post.send_value(rank, kind::WAVE, &word))?;

@@ -77,8 +77,6 @@ impl Outlet {
 #[derive(Clone, Default)]
 pub struct Inlet {
     owed: usize,
-    /// Whether `END` has come, after which the sender reads nothing but `DONE`.
-    pub closed: bool,
 }
 
 impl Inlet {

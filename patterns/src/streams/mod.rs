@@ -1,4 +1,5 @@
 //! Streams of items between ranks. A sender runs only a fixed window ahead of its receiver.
+//! `flow` has that window, and knows neither of the two patterns that use it.
 
 mod flow;
 mod pipeline;

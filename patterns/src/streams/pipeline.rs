@@ -1,4 +1,5 @@
 //! A source and a chain of stages, spread over the ranks. Stages on one rank call each other.
+//! A stage knows its sink, and not whether that leads to another rank.
 
 use pcdp::raw::Call;
 use pcdp::{Comm, Error, Result};

@@ -122,7 +122,7 @@ impl<'a> Topics<'a> {
             lookout: Lookout::new(&post),
             post,
             subscriptions: self.subscriptions,
-            links: vec![Default::default(); size],
+            links: vec![Link::default(); size],
             last_words: 0,
             failure: None,
             stopped: false,
@@ -147,8 +147,7 @@ impl Publisher<'_> {
     pub fn publish<T: Serialize>(&mut self, topic: Topic<'_, T>, message: &T) -> Result<()> {
         let (node, call) = (&mut self.node, Call::here("publish"));
         let refusal = |post: &Post, cause| -> Error {
-            let item = format!("topic {:?}", topic.name);
-            Failure::new(&post.comm, call, post.comm.rank(), item, cause).into()
+            post.failure_in(call, format!("topic {:?}", topic.name), cause).into()
         };
         let subscribers = self.subscribers.get(topic.name).map_or(&[][..], Vec::as_slice);
         if let Some(other) = subscribers.iter().find(|it| it.type_name != type_name::<T>()) {
@@ -161,7 +160,7 @@ impl Publisher<'_> {
             node.catch_up()?;
         }
         for &Subscriber { rank, index, .. } in subscribers {
-            while node.links[rank].0.is_full() && !node.stopped {
+            while node.links[rank].outlet.is_full() && !node.stopped {
                 node.hear(node.post.recv_for(call, Source::Any)?)?;
             }
             if node.stopped {
@@ -169,7 +168,12 @@ impl Publisher<'_> {
             } else if rank == node.post.comm.rank() {
                 node.handle(index, rank, &self.body)?;
             } else {
-                node.links[rank].0.send(&node.post, rank, tag::ITEM + index as u32, &self.body)?;
+                node.links[rank].outlet.send(
+                    &node.post,
+                    rank,
+                    tag::ITEM + index as u32,
+                    &self.body,
+                )?;
             }
         }
         match (&node.failure, node.stopped) {
@@ -180,11 +184,20 @@ impl Publisher<'_> {
     }
 }
 
+/// The streams to and from one other rank.
+#[derive(Clone, Default)]
+struct Link {
+    outlet: Outlet,
+    inlet: Inlet,
+    /// Whether its `END` has come, after which it reads nothing but `DONE`.
+    has_ended: bool,
+}
+
 /// One rank's ends of its streams to and from every other.
 struct Node<'a> {
     post: Post,
     subscriptions: Vec<Subscription<'a>>,
-    links: Vec<(Outlet, Inlet)>,
+    links: Vec<Link>,
     lookout: Lookout,
     /// How many `END`s and `DONE`s have come.
     last_words: usize,
@@ -208,18 +221,18 @@ impl Node<'_> {
 
     fn hear(&mut self, letter: Letter) -> Result<()> {
         match letter.tag {
-            tag::CREDIT => self.links[letter.source].0.take_credit(&self.post, &letter)?,
+            tag::CREDIT => self.links[letter.source].outlet.take_credit(&self.post, &letter)?,
             tag::STOP => self.stopped = true,
             tag::DONE => self.last_words += 1,
             tag::END => {
                 self.last_words += 1;
-                self.links[letter.source].1.closed = true;
+                self.links[letter.source].has_ended = true;
                 self.stopped |= self.post.value_of::<bool>(&letter)?;
                 self.post.send(letter.source, tag::DONE, &[])?;
             }
             item => {
                 self.handle((item - tag::ITEM) as usize, letter.source, letter.body.bytes())?;
-                self.links[letter.source].1.used(&self.post, &letter)?;
+                self.links[letter.source].inlet.used(&self.post, &letter)?;
             }
         }
         Ok(())
@@ -231,10 +244,9 @@ impl Node<'_> {
             return Ok(());
         } else if let Err(cause) = attempt(|| handler(from, message)) {
             let item = format!("message {handled} of topic {topic:?}, from rank {from}");
-            let comm = &self.post.comm;
-            self.failure = Some(Failure::new(comm, *call, comm.rank(), item, cause));
+            self.failure = Some(self.post.failure_in(*call, item, cause));
             self.stopped = true;
-            let mut open = self.post.others().filter(|&rank| !self.links[rank].1.closed);
+            let mut open = self.post.others().filter(|&rank| !self.links[rank].has_ended);
             return open.try_for_each(|rank| self.post.send(rank, tag::STOP, &[]));
         }
         *handled += 1;
