@@ -4,11 +4,11 @@
 
 use std::ops::Range;
 
-const TERMS: u64 = 1_000_000;
-const SEQUENTIAL: u64 = 10_000;
+const TERMS: usize = 1_000_000;
+const SEQUENTIAL: usize = 10_000;
 
-fn sum(terms: Range<u64>) -> f64 {
-    if terms.end - terms.start <= SEQUENTIAL {
+fn sum(terms: Range<usize>) -> f64 {
+    if terms.len() <= SEQUENTIAL {
         return terms.map(|n| 1.0 / ((n + 1) as f64).powi(2)).sum();
     }
     let middle = terms.start.midpoint(terms.end);
@@ -18,9 +18,8 @@ fn sum(terms: Range<u64>) -> f64 {
 
 fn main() -> pcdp::Result<()> {
     let world = pcdp::init()?;
-    let edge = |rank: usize| TERMS * rank as u64 / world.size() as u64;
 
-    let mine = sum(edge(world.rank())..edge(world.rank() + 1));
+    let mine = sum(world.block(TERMS));
     let total = world.allreduce_value(mine, pcdp::Sum)?;
 
     if world.rank() == 0 {

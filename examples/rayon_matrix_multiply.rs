@@ -9,8 +9,8 @@ const N: usize = 60;
 
 fn main() -> pcdp::Result<()> {
     let world = pcdp::init()?;
-    let edge = |rank: usize| N * rank / world.size();
-    let entries = edge(world.rank()) * N..edge(world.rank() + 1) * N;
+    let rows = world.block(N);
+    let entries = rows.start * N..rows.end * N;
 
     let a: Vec<f64> = entries.map(|at| (at / N + at % N) as f64).collect();
     let mut b = vec![0.0; N * N];

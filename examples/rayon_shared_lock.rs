@@ -22,7 +22,7 @@ fn main() -> pcdp::Result<()> {
     let count = |bin| *histogram.lock().unwrap().entry(bin).or_default() += 1;
 
     std::thread::scope(|threads| {
-        let receiver = threads.spawn(|| {
+        let receiver = threads.spawn(|| -> pcdp::Result<()> {
             let (mut bin, mut done) = (0, 0);
             while done < size {
                 match world.recv(&mut bin, ANY, ANY)?.tag {
@@ -42,10 +42,10 @@ fn main() -> pcdp::Result<()> {
         })?;
         (0..size).try_for_each(|owner| world.send_eager(&0_usize, owner, DONE))?;
         receiver.join().expect("the receiver has panicked")
-    })
-    .map(|()| {
-        for (bin, samples) in histogram.lock().unwrap().iter() {
-            println!("bin {bin} has {samples}");
-        }
-    })
+    })?;
+
+    for (bin, samples) in histogram.into_inner().unwrap() {
+        println!("bin {bin} has {samples}");
+    }
+    Ok(())
 }

@@ -20,8 +20,7 @@ struct Solver {
 
 impl Solver {
     fn new(world: Comm) -> Self {
-        let edge = |rank: usize| POINTS * rank / world.size();
-        let points = edge(world.rank() + 1) - edge(world.rank());
+        let points = world.block(POINTS).len();
         let mut heat = vec![0.0; points + 2];
         heat[points + 1] = 1.0;
         Self { world, heat, next: vec![0.0; points] }

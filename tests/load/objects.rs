@@ -32,11 +32,16 @@ fn refused<T>(outcome: Result<T>, cause: &str) {
     assert!(error.contains(cause) && error.contains("objects.rs"), "{error}");
 }
 
+/// Caps this process's address space at so much more than it has.
+fn allow_more_megabytes(megabytes: u64) -> nix::Result<()> {
+    let cap = (crate::kilobytes("VmSize") as u64 + (megabytes << 10)) << 10;
+    setrlimit(Resource::RLIMIT_AS, cap, cap)
+}
+
 fn with_little_memory(check: fn(&Comm) -> Result<()>) {
     let outcome = Job::new(1).env("MALLOC_ARENA_MAX", "1").run(|| {
         let world = pcdp::init()?;
-        let cap = (crate::kilobytes("VmSize") as u64 + (64 << 10)) << 10;
-        setrlimit(Resource::RLIMIT_AS, cap, cap)?;
+        allow_more_megabytes(64)?;
         Ok(check(&world)?)
     });
     outcome.success();
@@ -75,8 +80,7 @@ fn a_message_that_there_is_no_memory_for_is_an_error() {
             world.send(&vec![0_u8; 64 << 20], 1, 0)?;
             return Ok(world.send(&7_u8, 1, 0)?);
         }
-        let cap = (crate::kilobytes("VmSize") as u64 + (32 << 10)) << 10;
-        setrlimit(Resource::RLIMIT_AS, cap, cap)?;
+        allow_more_megabytes(32)?;
         refused(world.recv_vec::<u8>(0, 0), "out of memory");
         assert_eq!(world.recv_vec::<u8>(0, 0)?.0, [7]);
         Ok(())

@@ -118,12 +118,22 @@ fn work(world: &Comm, own: &Comm, tag: u32, seed: u64, end: Instant) -> Result<u
     Ok(rounds)
 }
 
-/// The KiB that are allocated. Unlike resident memory, it leaves out what the allocator keeps.
-fn allocated() -> usize {
-    // SAFETY: the call has no preconditions.
-    #[allow(unsafe_code)]
-    let heap = unsafe { nix::libc::mallinfo2() };
-    (heap.uordblks + heap.hblkhd) >> 10
+/// What a leak would add to.
+#[derive(Clone, Copy, Debug)]
+struct Reading {
+    /// In KiB. Unlike resident memory, it leaves out what the allocator keeps.
+    allocated: usize,
+    descriptors: usize,
+}
+
+impl Reading {
+    fn take() -> Result<Self> {
+        // SAFETY: the call has no preconditions.
+        #[allow(unsafe_code)]
+        let heap = unsafe { nix::libc::mallinfo2() };
+        let descriptors = fs::read_dir("/proc/self/fd")?.count();
+        Ok(Self { allocated: (heap.uordblks + heap.hblkhd) >> 10, descriptors })
+    }
 }
 
 fn soak(transport: &str, time: Duration) {
@@ -145,20 +155,21 @@ fn soak(transport: &str, time: Duration) {
                 workers.into_iter().map(|worker| worker.join().unwrap()).sum::<u64>()
             });
             world.barrier()?;
-            let now = [allocated(), fs::read_dir("/proc/self/fd")?.count()];
-            let resident = [crate::kilobytes("RssAnon"), crate::kilobytes("RssShmem")];
+            let now = Reading::take()?;
             if world.rank() == 0 && time.as_secs() > 10 {
+                let [private, shared] = ["RssAnon", "RssShmem"].map(crate::kilobytes);
                 println!(
-                    "{transport}: {rounds} rounds; {} descriptors; KiB allocated {}, private {}, \
-                     shared {}",
-                    now[1], now[0], resident[0], resident[1]
+                    "{transport}: {rounds} rounds; {} descriptors; KiB allocated {}, private \
+                     {private}, shared {shared}",
+                    now.descriptors, now.allocated
                 );
             }
             readings.push(now);
             world.barrier()?;
         }
         let (middle, last) = (readings[readings.len() / 2], readings[readings.len() - 1]);
-        assert!(last[0] < middle[0] + 4096 && last[1] <= middle[1], "{readings:?}");
+        assert!(last.allocated < middle.allocated + 4096, "{readings:?}");
+        assert!(last.descriptors <= middle.descriptors, "{readings:?}");
         Ok(())
     };
     let job = Job::new(RANKS).transport(transport).flags(["--timeout", &limit]);
