@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use pcdp::View;
-use pcdp::testing::run;
+use pcdp::testing::{Job, run};
 
 /// Every index of an array of `shape`, in row-major order.
 fn indexes<const N: usize>(shape: [usize; N]) -> impl Iterator<Item = [usize; N]> {
@@ -16,7 +16,7 @@ fn indexes<const N: usize>(shape: [usize; N]) -> impl Iterator<Item = [usize; N]
 fn check_halo<const N: usize>(dims: [usize; N], periodic: [bool; N], width: usize, corners: bool) {
     const SIDE: usize = 7;
     const UNTOUCHED: usize = 99;
-    let outcome = run(dims.iter().product(), |world| {
+    let program = |world: pcdp::Comm| {
         let grid = world.cart(dims, periodic)?;
         let block = grid.block([SIDE; N]);
         let shape = block.clone().map(|range| range.len() + 2 * width);
@@ -37,8 +37,10 @@ fn check_halo<const N: usize>(dims: [usize; N], periodic: [bool; N], width: usiz
         halo.start(&cells)?.finish(&mut cells)?;
         assert_eq!(cells, array(if corners { N } else { 1 }), "{dims:?} {periodic:?}");
         Ok(())
-    });
-    outcome.unwrap();
+    };
+    for strict in [true, false] {
+        Job::new(dims.iter().product()).strict(strict).run(program).unwrap();
+    }
 }
 
 #[test]
@@ -84,10 +86,8 @@ fn blocks_cover_a_range_and_each_index_has_its_owner() {
 
 #[test]
 fn any_box_of_an_array_goes_out_and_comes_in_at_just_its_own_places() {
-    let mut random = fastrand::Rng::with_seed(7);
-    let random = std::sync::Mutex::new(&mut random);
     run(1, |world| {
-        let mut random = random.lock().unwrap();
+        let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..500 {
             let shape: [usize; 3] = from_fn(|_| random.usize(1..5));
             let ranges = shape.map(|length| {
@@ -147,4 +147,60 @@ fn large_faces_arrive_whether_or_not_shared_memory_has_room_for_them() {
         });
         job.success();
     }
+}
+
+#[test]
+fn an_exchange_ends_once_the_neighbour_has_started_even_with_no_room_to_buffer() {
+    for width in [4, 400_000] {
+        let job = pcdp_test_support::Job::new(2);
+        let outcome = job.flags(["--shared-limit", "1M", "--buffer-limit", "1"]).run(|| {
+            let line = pcdp::init()?.cart([2, 1], [false; 2])?;
+            let (mut halo, me) = (line.halo::<usize>([3, width], 1)?, line.rank());
+            let mut cells = vec![me; 3 * width];
+            let exchange = halo.start(&cells)?;
+            if me == 0 {
+                exchange.finish(&mut cells)?;
+                line.barrier()?;
+            } else {
+                line.barrier()?;
+                exchange.finish(&mut cells)?;
+            }
+            assert_eq!([cells[1], cells[2 * width + 1]], [0, 1]);
+            Ok(())
+        });
+        outcome.success();
+    }
+}
+
+#[test]
+fn two_ranks_swap_large_columns_of_any_lengths_with_views_or_slices() {
+    const ROWS: usize = 5000;
+    let outcome = Job::new(2).strict(false).run(|world| {
+        let (me, other) = (world.rank(), 1 - world.rank());
+        let source: Vec<usize> = (0..2 * ROWS).map(|at| at + me).collect();
+        let column = |rows| View::new(&source, [ROWS, 2]).slice([0..rows, 0..1]);
+        for (rows, room) in [(ROWS, ROWS), (ROWS - 1, ROWS), (ROWS, ROWS - 1)] {
+            let mut target = vec![0; 2 * ROWS];
+            let mut into = View::new_mut(&mut target, [ROWS, 2]).slice([0..room, 1..2]);
+            let count = match world.sendrecv_view(&column(rows), other, 0, &mut into, other, 0) {
+                Err(pcdp::Error::Truncated(_)) if rows > room => 0,
+                status => status?.count,
+            };
+            assert_eq!(count, if rows > room { 0 } else { rows });
+            let row = |row| [0, if row < count { 2 * row + other } else { 0 }];
+            assert!(target.into_iter().eq((0..ROWS).flat_map(row)));
+        }
+
+        let mut target = vec![0; 2 * ROWS];
+        if me == 0 {
+            let mut into = View::new_mut(&mut target, [ROWS, 2]).at(1, 0);
+            world.sendrecv_view(&column(ROWS), 1, 0, &mut into, 1, 0)?;
+            assert_eq!(into.to_vec(), column(ROWS).to_vec());
+        } else {
+            let count = world.recv(&mut target, 0, 0)?.count;
+            world.send(&target[..count], 0, 0)?;
+        }
+        Ok(())
+    });
+    outcome.unwrap();
 }

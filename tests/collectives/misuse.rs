@@ -143,11 +143,16 @@ fn a_rank_that_skips_a_collective_is_named() {
 #[test]
 fn neighbours_whose_faces_differ_and_lists_that_differ_fail_the_job() {
     let faces = Job::new(2).run(|world| {
-        let width = 4 + world.rank();
-        let mut halo = world.cart([2, 1], [false; 2])?.halo::<u8>([3, width], 1)?;
-        halo.exchange(&mut vec![0; 3 * width])
+        let shape = [[3, 4, 5], [3, 5, 4]][world.rank()];
+        world.cart([2, 1, 1], [false; 3])?.halo::<u8>(shape, 1)?.exchange(&mut [0; 60])
     });
-    assert!(matches!(faces, Err(Error::Mismatch(_) | Error::Truncated(_))), "{faces:?}");
+    let Err(Error::Mismatch(fault)) = faces else { panic!("{faces:?}") };
+    assert!(fault.cause.contains("[3, 5, 4], but rank 0 has [3, 4, 5]"), "{fault}");
+    disagree(
+        call!(|world| world.cart([0], [false])?.halo::<[u8; 2]>([3], 1)),
+        call!(|world| world.cart([0], [false])?.halo::<[u8; 3]>([3], 1)),
+        &["2 bytes", "3 bytes"],
+    );
     let lists = Job::new(2).run(|world| world.subset(&[world.rank(), 1 - world.rank()]).map(drop));
     assert!(matches!(lists, Err(Error::Mismatch(_))), "{lists:?}");
 }

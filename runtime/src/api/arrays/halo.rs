@@ -3,9 +3,10 @@
 use std::array::from_fn;
 
 use super::Grid;
-use super::side::Side;
+use super::side::{Neighbor, Side};
 use super::window::{Window, volume};
-use crate::raw::Call;
+use crate::api::element::{bytes, bytes_mut, inbound, outbound};
+use crate::raw::{Call, SendMode};
 use crate::{Data, Item, Result};
 
 /// A plan, and buffers, for exchanging the ghost cells of arrays of one shape. See [`Grid::halo`].
@@ -50,9 +51,30 @@ impl<const N: usize> Grid<N> {
         if volume(&shape).and_then(|items| items.checked_mul(size_of::<I>())).is_none() {
             return invalid("is larger than any array".into());
         }
-        raw.agree_on("halo", &format!("a width of {width}"))?;
+        let item = size_of::<I>();
+        raw.agree_on("halo", &format!("a width of {width} and items of {item} bytes"))?;
         let grid = self.on(raw.dup()?);
+        grid.compare_faces(raw.call, shape)?;
         Ok(Halo { sides: Vec::new(), grid, shape, width }.reaching(1))
+    }
+
+    /// Fails if this rank's `shape` does not fit that of the rank before it on some axis.
+    fn compare_faces(&self, call: Call, shape: [usize; N]) -> Result<()> {
+        let (raw, mut outcome) = (self.raw(call), Ok(()));
+        for axis in 0..N {
+            let ((before, after), mut theirs) = (self.shift(axis, 1), shape);
+            let to = outbound::<usize>(after, 0, SendMode::Standard);
+            raw.sendrecv(bytes(&shape), to, bytes_mut(&mut theirs), inbound::<usize>(before, 0))?;
+            let fits = (0..N).all(|other| other == axis || shape[other] == theirs[other]);
+            if let Some(before) = before.filter(|_| !fits) {
+                let before = raw.world_rank(before)?;
+                outcome = Err(raw.mismatch(format!(
+                    "this has the shape {shape:?}, but rank {before} has {theirs:?}; \
+                     neighbours on axis {axis} may differ only on that axis"
+                )));
+            }
+        }
+        outcome
     }
 }
 
@@ -64,8 +86,8 @@ impl<I: Item, const N: usize> Halo<I, N> {
             let steps: [isize; N] =
                 from_fn(|axis| (direction / 3_u32.pow(axis as u32) % 3) as isize - 1);
             let wanted = (1..=axes).contains(&steps.iter().filter(|&&step| step != 0).count())
-                && self.sides.iter().all(|side| side.tags.0 != direction);
-            let Some(neighbor) = self.grid.neighbor(steps).filter(|_| wanted) else { continue };
+                && self.sides.iter().all(|side| side.neighbor.tag_out != direction);
+            let Some(rank) = self.grid.neighbor(steps).filter(|_| wanted) else { continue };
             let layer = |depth: usize| {
                 Window::whole(shape).within(from_fn(|axis| match steps[axis] {
                     -1 => depth..depth + width,
@@ -73,8 +95,9 @@ impl<I: Item, const N: usize> Halo<I, N> {
                     _ => shape[axis] - depth - width..shape[axis] - depth,
                 }))
             };
-            let tags = (direction, directions - 1 - direction);
-            self.sides.push(Side::new(&self.grid, neighbor, tags, layer(width), layer(0)));
+            let neighbor =
+                Neighbor { rank, tag_out: direction, tag_in: directions - 1 - direction };
+            self.sides.push(Side::new(&self.grid, neighbor, layer(width), layer(0)));
         }
         self
     }

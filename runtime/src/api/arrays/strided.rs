@@ -1,10 +1,12 @@
 //! Messages from and into data that is not contiguous, which the library packs.
 
+use super::HAND_OVER_BYTES;
 use crate::api::element::{bytes, bytes_mut, element_type, inbound, outbound};
 use crate::api::request::unpack_buffer;
 use crate::collective::Scratch;
-use crate::raw::{self, SendMode};
-use crate::{Comm, Data, Item, Request, Result, Source, Status, Tag};
+use crate::heap::Block;
+use crate::raw::{self, Inbound, Outbound, Parcel, Raw, SendMode};
+use crate::{Comm, Data, Item, Request, Result, Source, Status, Tag, Threading};
 
 /// Items that may have gaps between them: a [`View`](crate::View), an `ndarray` array or view, or
 /// any [`Data`]. They travel as a plain run of items, so the other rank may use a slice.
@@ -57,8 +59,12 @@ impl<D: Data + ?Sized> StridedMut for D {
     }
 }
 
+fn packed_size<V: Strided + ?Sized>(view: &V) -> usize {
+    view.item_count() * size_of::<V::Item>()
+}
+
 fn room_for<V: Strided + ?Sized>(view: &V) -> Scratch {
-    Scratch::new(view.item_count() * size_of::<V::Item>())
+    Scratch::new(packed_size(view))
 }
 
 /// A copy of the view's items.
@@ -90,6 +96,36 @@ fn filled<V: StridedMut + ?Sized>(
         receive(&mut scratch).inspect(|status| view.unpack(&scratch[..status.bytes]))?
     };
     Ok(Status::counting(status, size_of::<V::Item>()))
+}
+
+impl Raw<'_> {
+    /// Shared memory to pack so many `bytes` in, if they go to the rank that answers them. A
+    /// hand-over waits for nothing, so only that answer keeps blocks from piling up.
+    fn block_to_swap(&self, bytes: usize, to: &Outbound, from: &Inbound) -> Option<Block> {
+        let peer = to.dest.filter(|&dest| from.source == Source::Rank(dest))?;
+        let is_worth_it = bytes >= HAND_OVER_BYTES && self.hands_over_to(peer);
+        is_worth_it.then(|| self.allocate(bytes).ok())?
+    }
+
+    /// Receives into a view, straight from the sender's block if the message is one.
+    fn take_over_view<V: StridedMut + ?Sized>(
+        &self,
+        view: &mut V,
+        from: Inbound,
+    ) -> Result<Status> {
+        // Only a plain receive refuses a message that is too long, so this looks first. That
+        // needs a rank in which no other thread can take the message in between.
+        if view.contiguous().is_none()
+            && self.group.rank.threading == Threading::Funneled
+            && let Some((status, _)) = self.probe(from.source, from.tag, true)?
+            && status.bytes <= packed_size(view)
+        {
+            let (parcel, status) = self.take_over(from)?;
+            view.unpack(&parcel.bytes()[..status.bytes]);
+            return Ok(Status::counting(status, size_of::<V::Item>()));
+        }
+        filled(view, |buffer| self.recv(buffer, from))
+    }
 }
 
 impl Comm {
@@ -185,6 +221,14 @@ impl Comm {
     ) -> Result<Status> {
         let (raw, from) = (self.here("sendrecv_view"), inbound::<W::Item>(source, recv_tag));
         let to = outbound::<V::Item>(dest, send_tag, SendMode::Standard);
+        let size = packed_size(view);
+        if view.contiguous().is_none()
+            && let Some(mut block) = raw.block_to_swap(size, &to, &from)
+        {
+            view.pack(&mut block.bytes_mut()[..size]);
+            raw.hand_over(Parcel::Shared(block), size, to)?;
+            return raw.take_over_view(into, from);
+        }
         packed(view, |data| filled(into, |buffer| raw.sendrecv(data, to, buffer, from)))
     }
 

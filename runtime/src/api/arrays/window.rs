@@ -110,9 +110,7 @@ impl<const N: usize> Window<N> {
             if stride == 1 {
                 bytes.copy_from_slice(cast_slice(items));
             } else {
-                for (index, to) in bytes.chunks_exact_mut(size_of::<I>()).enumerate() {
-                    to.copy_from_slice(bytes_of(&items[index * stride]));
-                }
+                gather(items, stride, bytes);
             }
         }
     }
@@ -126,10 +124,28 @@ impl<const N: usize> Window<N> {
             if stride == 1 {
                 cast_slice_mut(items)[..bytes.len()].copy_from_slice(bytes);
             } else {
-                for (index, from) in bytes.chunks_exact(size_of::<I>()).enumerate() {
-                    items[index * stride] = pod_read_unaligned(from);
-                }
+                scatter(bytes, items, stride);
             }
         }
     }
+}
+
+/// Copies every `stride`th of `items`, which end with one of those, to `bytes`. Whole strides make
+/// a loop with no bounds check, so the last item goes apart.
+fn gather<I: Pod>(items: &[I], stride: usize, bytes: &mut [u8]) {
+    let (most, last) = bytes.split_at_mut(bytes.len() - size_of::<I>());
+    for (to, from) in most.chunks_exact_mut(size_of::<I>()).zip(items.chunks_exact(stride)) {
+        to.copy_from_slice(bytes_of(&from[0]));
+    }
+    last.copy_from_slice(bytes_of(&items[items.len() - 1]));
+}
+
+/// The reverse of [`gather`], for as many items as `bytes` holds.
+fn scatter<I: Pod>(bytes: &[u8], items: &mut [I], stride: usize) {
+    let Some(before_last) = (bytes.len() / size_of::<I>()).checked_sub(1) else { return };
+    let (most, last) = bytes.split_at(before_last * size_of::<I>());
+    for (from, to) in most.chunks_exact(size_of::<I>()).zip(items.chunks_exact_mut(stride)) {
+        to[0] = pod_read_unaligned(from);
+    }
+    items[before_last * stride] = pod_read_unaligned(last);
 }
