@@ -33,9 +33,7 @@ fn main() -> pcdp::Result<()> {
         for edge in [1, h] {
             relax(&old, &mut new, w, edge..edge + 1, 1..w + 1);
         }
-        for at in (2..h).flat_map(|row| [1, w].map(|column| row * (w + 2) + column)) {
-            new[at] = (old[at - w - 2] + old[at + w + 2] + old[at - 1] + old[at + 1]) / 4.0;
-        }
+        relax_sides(&old, &mut new, w, 2..h);
         std::mem::swap(&mut old, &mut new);
         steps += 1;
         if steps % STEPS_BETWEEN_CHECKS == 0 {
@@ -58,11 +56,24 @@ fn main() -> pcdp::Result<()> {
 
 /// Sets some cells of `new` to the mean of their neighbours. Rows hold `w` cells and two ghosts.
 fn relax(old: &[f64], new: &mut [f64], w: usize, rows: Range<usize>, columns: Range<usize>) {
+    let length = columns.len();
     for at in rows.map(|row| row * (w + 2) + columns.start) {
-        let run = |start: usize| &old[start..][..columns.len()];
+        let run = |start: usize| &old[start..start + length];
         let (up, down, left, right) = (run(at - w - 2), run(at + w + 2), run(at - 1), run(at + 1));
-        for (i, cell) in new[at..][..columns.len()].iter_mut().enumerate() {
-            *cell = (up[i] + down[i] + left[i] + right[i]) / 4.0;
+        let cells = &mut new[at..at + length];
+        for i in 0..length {
+            cells[i] = (up[i] + down[i] + left[i] + right[i]) / 4.0;
+        }
+    }
+}
+
+/// The same for the first and last cell of some rows.
+fn relax_sides(old: &[f64], new: &mut [f64], w: usize, rows: Range<usize>) {
+    for row in rows {
+        let line = |row: usize| &old[row * (w + 2)..][..w + 2];
+        let (up, here, down) = (line(row - 1), line(row), line(row + 1));
+        for i in [1, w] {
+            new[row * (w + 2) + i] = (up[i] + down[i] + here[i - 1] + here[i + 1]) / 4.0;
         }
     }
 }
