@@ -85,7 +85,7 @@ fn min_and_max_pass_on_a_nan(world: &Comm) -> Result<()> {
     Ok(())
 }
 
-/// Joining hexadecimal digits is associative, and not commutative.
+/// Joining bytes is associative, and not commutative.
 fn a_closure_sees_ranks_in_order_and_may_call_the_library(world: &Comm) -> Result<()> {
     let join = |a: u128, b: u128| {
         assert!(world.iprobe(ANY, ANY).unwrap().is_none());

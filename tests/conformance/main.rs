@@ -14,6 +14,7 @@ mod limits;
 mod messages;
 mod objects;
 mod other_launchers;
+mod other_users;
 mod progress;
 mod requests;
 mod scopes;

@@ -88,8 +88,9 @@ pub fn start(
     }
     let alarm = Arc::new(Alarm::new(poll.registry())?);
     let ((order, orders), (tell, news)) = (unbounded(), unbounded());
-    let tokens = (poll.registry().try_clone()?, listeners.len());
-    let switchboard = Switchboard::new(me, settings, address, tokens, directory.clone(), tell);
+    let (registry, first_token) = (poll.registry().try_clone()?, listeners.len());
+    let switchboard =
+        Switchboard::new(me, settings, address, registry, first_token, directory.clone(), tell);
     let contacts = Contacts { orders: order, alarm: alarm.clone(), thread_id: Arc::default() };
     let thread_id = contacts.thread_id.clone();
     let mut background =
@@ -118,7 +119,7 @@ impl Background {
                     NUDGED => {}
                     SOCKET_READY => rings |= self.alarm.rings(),
                     token => match self.listeners.get(token.0) {
-                        Some(listener) => self.switchboard.accept(listener)?,
+                        Some(listener) => self.switchboard.accept(listener, token)?,
                         None => self.switchboard.advance(token),
                     },
                 }

@@ -28,6 +28,9 @@ pub struct Call {
     pub next_round: Option<Instant>,
     /// Why routes failed since the last look-up.
     pub failures: Vec<String>,
+    /// Whether a Unix socket had too many callers waiting in this round. Anyone on the host can
+    /// bring that about, so it must not make the peer seem unreachable.
+    pub was_busy: bool,
     rounds: u32,
     unanswered: u32,
     /// Whether it is made once, and only to see that the peer has gone.
@@ -49,7 +52,8 @@ impl Call {
     /// Ends a round, in which some route `picked_up` or none did.
     pub fn end_round(&mut self, now: Instant, picked_up: bool) -> Next {
         self.rounds += 1;
-        self.unanswered += u32::from(!picked_up);
+        let was_busy = std::mem::take(&mut self.was_busy);
+        self.unanswered += u32::from(!picked_up && !was_busy);
         if self.unanswered >= UNANSWERED_ROUNDS {
             Next::GiveUp
         } else if self.failures.is_empty() && !self.checks {
@@ -63,5 +67,21 @@ impl Call {
 
     fn pause(&self) -> Duration {
         FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.rounds)).min(LONGEST_PAUSE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_rounds_in_which_nothing_listened_count_towards_giving_up() {
+        let (mut call, now) = (Call::default(), Instant::now());
+        let mut gives_up = |was_busy| {
+            call.was_busy = was_busy;
+            matches!(call.end_round(now, false), Next::GiveUp)
+        };
+        assert!(!(0..100).any(|_| gives_up(true)));
+        assert_eq!((1..100).find(|_| gives_up(false)), Some(UNANSWERED_ROUNDS));
     }
 }

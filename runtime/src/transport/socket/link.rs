@@ -97,10 +97,6 @@ impl Link {
         (self.deaf, self.output, self.written) = (true, Vec::new(), 0);
     }
 
-    fn socket(&self) -> Option<&OwnedFd> {
-        self.socket.as_ref()
-    }
-
     pub fn holds_output(&self) -> bool {
         !self.output.is_empty()
     }
@@ -108,7 +104,7 @@ impl Link {
     /// Whether the peer's host has yet to confirm something written. A peer that is finishing too
     /// waits for the same, so this also confirms what has arrived.
     pub fn is_unacknowledged(&self) -> bool {
-        self.socket().is_some_and(|socket| {
+        self.socket.as_ref().is_some_and(|socket| {
             tcp::acknowledge_now(socket) && !self.deaf && tcp::unacknowledged_bytes(socket) > 0
         })
     }
@@ -144,7 +140,7 @@ impl Link {
         let mut sent = 0;
         if self.output.len() >= BATCH_BYTES || self.full && self.holds_output() {
             return None;
-        } else if let Some(socket) = self.socket() {
+        } else if let Some(socket) = &self.socket {
             let slices = pieces.map(IoSlice::new);
             let outcome = sendmsg::<()>(socket.as_raw_fd(), &slices, &[], SEND_FLAGS, None);
             sent = self.count_written(outcome, pieces.iter().map(|piece| piece.len()).sum());
@@ -160,7 +156,7 @@ impl Link {
     /// Writes what it can of the held output, and returns whether there is now less.
     pub fn flush(&mut self) -> bool {
         let held = &self.output[self.written..];
-        let Some(socket) = self.socket().filter(|_| !held.is_empty()) else { return false };
+        let Some(socket) = self.socket.as_ref().filter(|_| !held.is_empty()) else { return false };
         let sent = self.count_written(send(socket.as_raw_fd(), held, SEND_FLAGS), held.len());
         self.written += sent;
         if self.written == self.output.len() {

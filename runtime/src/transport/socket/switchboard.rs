@@ -1,7 +1,6 @@
 //! Makes exactly one connection for each pair of ranks that talk, whichever calls first, and keeps
 //! strangers from using up descriptors. No frame is sent before both ends have chosen the socket.
 
-use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
@@ -25,6 +24,9 @@ use crate::frame::Peer;
 /// The oldest goes first; if it was a real peer, it calls again.
 pub const MAX_UNPROVEN: usize = 64;
 
+/// Few enough that a peer's hello is read before those who called after it can push it out.
+const CALLERS_PER_TURN: usize = MAX_UNPROVEN / 4;
+
 /// A socket that is not yet a connection, and its route if this end made it.
 struct Attempt {
     handshake: Handshake,
@@ -39,8 +41,8 @@ pub struct Switchboard {
     directory: Arc<dyn Directory>,
     news: Sender<News>,
     calls: FxHashMap<Peer, Call>,
-    /// Oldest first.
-    attempts: BTreeMap<Token, Attempt>,
+    /// The oldest has the lowest token.
+    attempts: FxHashMap<Token, Attempt>,
     next_token: usize,
     connected: FxHashSet<Peer>,
     /// Whether news has been sent since the rank was last woken.
@@ -53,7 +55,8 @@ impl Switchboard {
         me: Peer,
         settings: &Settings,
         address: &Address,
-        (registry, first_token): (Registry, usize),
+        registry: Registry,
+        first_token: usize,
         directory: Arc<dyn Directory>,
         news: Sender<News>,
     ) -> Self {
@@ -65,7 +68,7 @@ impl Switchboard {
             directory,
             news,
             calls: FxHashMap::default(),
-            attempts: BTreeMap::new(),
+            attempts: FxHashMap::default(),
             next_token: first_token,
             connected: FxHashSet::default(),
             has_news: false,
@@ -112,9 +115,10 @@ impl Switchboard {
         self.calls.insert(peer, Call::check(Instant::now()));
     }
 
-    /// Takes every caller that waits at `listener`.
-    pub fn accept(&mut self, listener: &Listener) -> io::Result<()> {
-        loop {
+    /// Takes some of the callers that wait at `listener`, whose `token` is reported again if there
+    /// are more. So a flood of them cannot keep the thread from its other work.
+    pub fn accept(&mut self, listener: &Listener, token: Token) -> io::Result<()> {
+        for _ in 0..CALLERS_PER_TURN {
             match listener.accept() {
                 Ok(Some(socket)) => self.begin(Handshake::answer(socket), None)?,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
@@ -129,6 +133,7 @@ impl Switchboard {
                 Ok(None) | Err(_) => {}
             }
         }
+        self.registry.reregister(&mut SourceFd(&listener.as_raw_fd()), token, Interest::READABLE)
     }
 
     /// Goes on with the handshake on a socket that is ready.
@@ -221,6 +226,7 @@ impl Switchboard {
     fn failed(&mut self, peer: Peer, route: &Route, error: &io::Error) {
         if let Some(call) = self.calls.get_mut(&peer) {
             call.failures.push(format!("{route}: {error}"));
+            call.was_busy |= error.kind() == ErrorKind::WouldBlock;
         }
     }
 
@@ -240,10 +246,9 @@ impl Switchboard {
 
     /// Drops the oldest caller that claims to be `peer`, if there are more than `limit`.
     fn evict(&mut self, peer: Option<Peer>, limit: usize) -> bool {
-        let callers = || {
-            self.attempts.iter().filter(|(_, it)| it.route.is_none() && it.handshake.peer() == peer)
-        };
-        let oldest = callers().nth(limit).and(callers().next()).map(|(&token, _)| token);
+        let claims = |it: &Attempt| it.route.is_none() && it.handshake.peer() == peer;
+        let callers = self.attempts.iter().filter(|(_, it)| claims(it)).map(|(&token, _)| token);
+        let oldest = callers.clone().nth(limit).and_then(|_| callers.min());
         oldest.and_then(|token| self.attempts.remove(&token)).is_some()
     }
 
