@@ -1,4 +1,5 @@
 //! What programs call: typed, safe, and built on [`raw`](crate::raw).
+//! It knows nothing of frames, transports or how a collective is carried out.
 
 mod addressing;
 mod arrays;

@@ -99,7 +99,11 @@ define!([num_complex::Complex<f32>, num_complex::Complex<f64>] {
 });
 
 /// The program's own operator on items of type `I`.
-pub(crate) struct Closure<I, F>(F, &'static str, PhantomData<fn(I)>);
+pub(crate) struct Closure<I, F> {
+    function: F,
+    name: &'static str,
+    _item: PhantomData<fn(I)>,
+}
 
 impl<I: Item, F: Fn(I, I) -> I> Closure<I, F> {
     pub fn new(function: F) -> Self {
@@ -107,13 +111,13 @@ impl<I: Item, F: Fn(I, I) -> I> Closure<I, F> {
     }
 
     pub fn named(name: &'static str, function: F) -> Self {
-        Self(function, name, PhantomData)
+        Self { function, name, _item: PhantomData }
     }
 }
 
 impl<I: Item, F: Fn(I, I) -> I> Reduce for Closure<I, F> {
     fn name(&self) -> &'static str {
-        self.1
+        self.name
     }
 
     fn item_bytes(&self) -> usize {
@@ -125,7 +129,7 @@ impl<I: Item, F: Fn(I, I) -> I> Reduce for Closure<I, F> {
             let item = start..start + size_of::<I>();
             let read =
                 |side: Operand<'_>| bytemuck::pod_read_unaligned(&side.or(output)[item.clone()]);
-            let result = self.0(read(left), read(right));
+            let result = (self.function)(read(left), read(right));
             output[item].copy_from_slice(bytemuck::bytes_of(&result));
         }
     }

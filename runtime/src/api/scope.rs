@@ -59,10 +59,17 @@ pub struct Scope<'scope, 'env: 'scope> {
 /// An operation in a [`Scope`]. The scope waits for it if the program does not.
 pub struct ScopedRequest<'scope, B> {
     started: &'scope Started,
-    /// Its place in the list, or its status if it was over as it started.
-    place: Result<usize, raw::Status>,
+    progress: Progress,
     item_bytes: usize,
     buffer: B,
+}
+
+#[derive(Clone, Copy)]
+enum Progress {
+    /// It is at this index of the scope's list.
+    Listed(usize),
+    /// It was over as it started.
+    Over(raw::Status),
 }
 
 /// A buffer that a receive in a [`Scope`] is filling.
@@ -144,8 +151,11 @@ impl<'scope> Scope<'scope, '_> {
         item_bytes: usize,
         buffer: B,
     ) -> ScopedRequest<'scope, B> {
-        let place = request.status_if_over().map_or_else(|| Ok(self.started.push(request)), Err);
-        ScopedRequest { started: &self.started, place, item_bytes, buffer }
+        let progress = match request.status_if_over() {
+            Some(status) => Progress::Over(status),
+            None => Progress::Listed(self.started.push(request)),
+        };
+        ScopedRequest { started: &self.started, progress, item_bytes, buffer }
     }
 
     /// Starts a send, as [`Comm::isend`] does.
@@ -184,18 +194,18 @@ impl<B> ScopedRequest<'_, B> {
     #[track_caller]
     pub fn test(&self) -> bool {
         let call = Call::here("test");
-        let Ok(index) = self.place else { return true };
+        let Progress::Listed(index) = self.progress else { return true };
         self.started.requests.borrow()[index].as_ref().is_none_or(|it| it.test(&call))
     }
 
     #[track_caller]
     fn finish(self) -> Result<(B, Status)> {
-        let status = match self.place {
-            Ok(index) => {
+        let status = match self.progress {
+            Progress::Listed(index) => {
                 let request = self.started.requests.borrow_mut()[index].take();
                 request.expect("only its handle takes it").wait(&Call::here("wait"))?.0
             }
-            Err(status) => status,
+            Progress::Over(status) => status,
         };
         Ok((self.buffer, Status::counting(status, self.item_bytes)))
     }

@@ -1,4 +1,5 @@
 //! How a process finds its job: through `pcdprun`, through PMI, or alone.
+//! Each way gives the rank its settings and an overseer, and knows nothing of messages.
 
 mod alone;
 mod launcher;

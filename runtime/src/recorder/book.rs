@@ -35,9 +35,15 @@ pub struct Book {
     /// By the address of the line, and by name.
     regions: FxHashMap<usize, FxHashMap<Box<str>, u32>>,
     region_count: usize,
-    /// For each site, the indexes of its tally for nobody and of its latest tally.
-    shortcuts: Vec<[u32; 2]>,
+    /// By site.
+    shortcuts: Vec<Shortcuts>,
     tallies: FxHashMap<(u32, u32), u32>,
+}
+
+/// The indexes of two of a site's tallies.
+struct Shortcuts {
+    for_nobody: u32,
+    latest: u32,
 }
 
 /// Raises a count once what it covers is written, since the rank can be killed at any instruction.
@@ -92,7 +98,8 @@ impl Book {
         let entry = Site { name: self.add_text(name)?, place: self.add_text(place)?, kind };
         *self.tables.sites.get_mut(site)? = entry;
         publish(&mut self.tables.summary.sites, 1);
-        self.shortcuts.push([self.tables.summary.tallies as u32; 2]);
+        let first = self.tables.summary.tallies as u32;
+        self.shortcuts.push(Shortcuts { for_nobody: first, latest: first });
         self.add_tally(site as u32, NOBODY);
         Some(site as u32)
     }
@@ -137,7 +144,7 @@ impl Book {
     /// Adds one call or visit to its sum.
     #[inline(always)]
     pub fn tally(&mut self, site: u32, awaited: u32, total: u64, waited: u64) {
-        let mut index = self.shortcuts[site as usize][1] as usize;
+        let mut index = self.shortcuts[site as usize].latest as usize;
         if self.tables.tallies[index].awaited != awaited {
             index = self.find_tally(site, awaited) as usize;
         }
@@ -159,10 +166,10 @@ impl Book {
         let is_full = self.tallies.len() + SITES >= self.tables.tallies.len();
         let index = match self.tallies.get(&(site, awaited)) {
             Some(&index) => index,
-            None if is_full => self.shortcuts[site as usize][0],
+            None if is_full => self.shortcuts[site as usize].for_nobody,
             None => self.add_tally(site, awaited),
         };
-        self.shortcuts[site as usize][1] = index;
+        self.shortcuts[site as usize].latest = index;
         index
     }
 

@@ -67,8 +67,9 @@ pub struct Recorder {
     clock: Clock,
     threads: Vec<Thread>,
     lanes: FxHashMap<usize, usize>,
-    /// The thread that was heard from last, and its lane.
-    current: (usize, usize),
+    /// The thread that was heard from last.
+    current_thread: usize,
+    current_lane: usize,
     /// How many threads are in calls.
     calling: u32,
     regions_begun: u64,
@@ -85,7 +86,8 @@ impl Recorder {
             clock: if counts_cycles { Clock::Cycles } else { Clock::Monotonic },
             threads: Vec::new(),
             lanes: FxHashMap::default(),
-            current: (0, 0),
+            current_thread: 0,
+            current_lane: 0,
             calling: 0,
             regions_begun: 0,
         });
@@ -98,10 +100,10 @@ impl Recorder {
     fn lane(&mut self) -> usize {
         thread_local!(static MARK: u8 = const { 0 });
         let thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
-        if self.current.0 != thread {
+        if self.current_thread != thread {
             self.switch_to(thread);
         }
-        self.current.1
+        self.current_lane
     }
 
     #[cold]
@@ -114,7 +116,7 @@ impl Recorder {
             }
             self.threads.len() - 1
         });
-        self.current = (thread, lane);
+        (self.current_thread, self.current_lane) = (thread, lane);
     }
 
     /// A call begins, unless the thread is in one already.

@@ -1,9 +1,10 @@
 //! Barriers, broadcasts and reductions.
 
+use super::ElementOf;
 use crate::api::element::{bytes, bytes_mut, element_type};
 use crate::api::operators::Closure;
 use crate::raw::Operand;
-use crate::{Comm, Data, Item, Operator, Result};
+use crate::{Comm, Data, Operator, Result};
 
 impl Comm {
     /// Returns once every rank has called it.
@@ -53,7 +54,7 @@ impl Comm {
     where
         D: Data + ?Sized,
         B: Data<Item = D::Item> + ?Sized,
-        O: Operator<<D::Item as Item>::Element>,
+        O: Operator<ElementOf<D>>,
     {
         let (input, element) = (Operand::Bytes(bytes(input)), element_type::<D::Item>());
         self.here("reduce").reduce(input, bytes_mut(output), element, &O::BUILTIN, root)
@@ -105,7 +106,7 @@ impl Comm {
     where
         D: Data + ?Sized,
         B: Data<Item = D::Item> + ?Sized,
-        O: Operator<<D::Item as Item>::Element>,
+        O: Operator<ElementOf<D>>,
     {
         let (input, element) = (Operand::Bytes(bytes(input)), element_type::<D::Item>());
         self.here("allreduce").allreduce(input, bytes_mut(output), element, &O::BUILTIN)

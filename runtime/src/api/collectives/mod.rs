@@ -1,4 +1,5 @@
 //! The collectives. All ranks of a communicator call them in the same order.
+//! These give types and buffers to the calls of `raw`, and choose no algorithm.
 
 mod background;
 mod basic;

@@ -40,25 +40,25 @@ impl Raw<'_> {
     }
 
     /// Gives each rank its count of the result, or with no counts its [`Comm::block`].
-    fn reduce_parts(
+    fn reduce_parts<I: Item>(
         &self,
-        (input, item): (&[u8], usize),
+        input: &[I],
         counts: Option<&[usize]>,
-        output: &mut [u8],
-        element: &'static ElementType,
+        output: &mut [I],
         operator: &Builtin,
     ) -> Result<()> {
-        let (size, items) = (self.group.size, input.len() / item);
+        let (size, items, item) = (self.group.size, input.len(), size_of::<I>());
         let share = |rank| crate::collective::share(items, size, rank).len();
         let ranges;
         let blocks = if counts.is_none() && items.is_multiple_of(size) {
-            Blocks::Equal(input.len() / size)
+            Blocks::Equal(items / size * item)
         } else {
             ranges = packed((0..size).map(|rank| counts.map_or(share(rank), |it| it[rank]) * item));
             Blocks::Ranges(&ranges)
         };
-        let input = Operand::Bytes(input);
-        self.collective(Collective::ReduceScatter { input, output, blocks, operator }, element)
+        let (input, output) = (Operand::Bytes(bytes(input)), bytes_mut(output));
+        let collective = Collective::ReduceScatter { input, output, blocks, operator };
+        self.collective(collective, element_type::<I>())
     }
 }
 
@@ -193,10 +193,8 @@ impl Comm {
         D: Data + ?Sized,
         O: Operator<ElementOf<D>>,
     {
-        let (raw, element) = (self.here("reduce_scatter"), element_type::<D::Item>());
         let mut output = bytemuck::zeroed_vec(self.block(input.items().len()).len());
-        let input = (bytes(input), size_of::<D::Item>());
-        raw.reduce_parts(input, None, bytes_mut(&mut output), element, &O::BUILTIN)?;
+        self.here("reduce_scatter").reduce_parts(input.items(), None, &mut output, &O::BUILTIN)?;
         Ok(output)
     }
 
@@ -221,9 +219,8 @@ impl Comm {
         B: Data<Item = D::Item> + ?Sized,
         O: Operator<ElementOf<D>>,
     {
-        let (raw, element) = (self.here("reduce_scatter_into"), element_type::<D::Item>());
-        let input = (bytes(input), size_of::<D::Item>());
-        raw.reduce_parts(input, None, bytes_mut(output), element, &O::BUILTIN)
+        let raw = self.here("reduce_scatter_into");
+        raw.reduce_parts(input.items(), None, output.items_mut(), &O::BUILTIN)
     }
 
     /// As [`reduce_scatter`](Self::reduce_scatter), with each rank's count given, by all alike.
@@ -245,11 +242,10 @@ impl Comm {
         D: Data + ?Sized,
         O: Operator<ElementOf<D>>,
     {
-        let (raw, element) = (self.here("reduce_scatterv"), element_type::<D::Item>());
+        let raw = self.here("reduce_scatterv");
         raw.check_counts(counts, input.items().len())?;
         let mut output = bytemuck::zeroed_vec(counts[self.rank()]);
-        let input = (bytes(input), size_of::<D::Item>());
-        raw.reduce_parts(input, Some(counts), bytes_mut(&mut output), element, &O::BUILTIN)?;
+        raw.reduce_parts(input.items(), Some(counts), &mut output, &O::BUILTIN)?;
         Ok(output)
     }
 }

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use crate::api::element::{bytes_mut, element_type};
+use bytemuck::{Pod, Zeroable, bytes_of_mut};
+
 use crate::api::operators::Closure;
-use crate::raw::Operand;
-use crate::{Comm, Parts, Result};
+use crate::raw::{ElementType, Operand};
+use crate::{Comm, Element, Parts, Result};
 
 /// A stopwatch on every rank. See [`Comm::timer`].
 #[derive(Debug)]
@@ -36,19 +37,40 @@ impl fmt::Display for Timing {
     }
 }
 
+/// Some ranks' times in nanoseconds, and which rank took longest.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Spread {
+    min: u128,
+    total: u128,
+    max: u128,
+    slowest: u128,
+}
+
+impl Element for Spread {}
+
+impl Spread {
+    fn merge(self, later: Self) -> Self {
+        let slower = if later.max > self.max { later } else { self };
+        Self { min: self.min.min(later.min), total: self.total + later.total, ..slower }
+    }
+}
+
 impl Timer {
     /// The time since each rank started its timer. Every rank calls it, and gets the same answer.
     #[track_caller]
     pub fn elapsed(&self) -> Result<Timing> {
         let nanos = self.start.elapsed().as_nanos();
-        let mut all = [[nanos, nanos, nanos, self.comm.rank() as u128]];
-        let merge = Closure::named("timer", |left: [u128; 4], right: [u128; 4]| {
-            let [_, _, max, slowest] = if right[2] > left[2] { right } else { left };
-            [left[0].min(right[0]), left[1] + right[1], max, slowest]
-        });
-        let raw = self.comm.here("elapsed");
-        raw.allreduce(Operand::Output, bytes_mut(&mut all), element_type::<u128>(), &merge)?;
-        let [[min, total, max, slowest]] = all;
+        let slowest = self.comm.rank() as u128;
+        let mut all = Spread { min: nanos, total: nanos, max: nanos, slowest };
+        let (raw, merge) = (self.comm.here("elapsed"), Closure::named("timer", Spread::merge));
+        raw.allreduce(
+            Operand::Output,
+            bytes_of_mut(&mut all),
+            ElementType::of::<Spread>(),
+            &merge,
+        )?;
+        let Spread { min, total, max, slowest } = all;
         let [min, mean, max] =
             [min, total / self.comm.size() as u128, max].map(Duration::from_nanos_u128);
         Ok(Timing { min, mean, max, slowest: slowest as usize })

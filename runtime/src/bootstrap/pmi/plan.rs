@@ -1,13 +1,12 @@
 //! What `pcdprun` would have told the ranks, which rank 0 works out from a card of each.
 //! A launcher's own map of ranks to hosts can be missing or wrong, so it is not used.
 
-use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::{Pid, geteuid, gethostname};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 /// Where one rank runs.
@@ -46,17 +45,17 @@ pub struct Plan {
 impl Plan {
     pub fn new(cards: impl Iterator<Item = io::Result<Card>>) -> io::Result<Self> {
         let (mut numbers, mut hosts) = (FxHashMap::default(), Vec::new());
-        let mut cores: Vec<BTreeSet<u16>> = Vec::new();
+        let mut cores: Vec<FxHashSet<u16>> = Vec::new();
         for card in cards {
             let card = card?;
             let host = *numbers.entry(card.host).or_insert(cores.len());
-            cores.resize_with(numbers.len(), BTreeSet::new);
+            cores.resize_with(numbers.len(), FxHashSet::default);
             cores[host].extend(card.cores);
             hosts.push(host as u32);
         }
         let mut secret = [0; 32];
         getrandom::fill(&mut secret)?;
-        let cores = cores.iter().map(BTreeSet::len).collect();
+        let cores = cores.iter().map(FxHashSet::len).collect();
         Ok(Self { hosts, cores, secret, name: getrandom::u64()? })
     }
 }
