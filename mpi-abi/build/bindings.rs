@@ -49,8 +49,7 @@ pub fn exports(table: &Table) -> String {
     let mut text = String::new();
     for section in &table.sections {
         for function in &section.functions {
-            let quick =
-                table.quick.iter().find(|name| *name == function.name.trim_end_matches("_c"));
+            let quick = table.quick.get(function.name.trim_end_matches("_c"));
             text += &export(function, section.works, quick);
         }
     }
@@ -77,7 +76,7 @@ fn export(function: &Function, works: bool, quick: Option<&String>) -> String {
         Some(param) if param.ty.pointers == 0 => "comm",
         _ => "MPI_COMM_NULL",
     };
-    let (target, arguments) = (&function.implementation, arguments(function, &params));
+    let (target, arguments) = (&function.implementation, general_arguments(function, &params));
     let call = format!("entry::call(\"MPI_{name}\", caller)");
     let body = if name.starts_with("T_") {
         "MPI_T_ERR_NOT_SUPPORTED".into()
@@ -90,16 +89,16 @@ fn export(function: &Function, works: bool, quick: Option<&String>) -> String {
         format!("entry::{gate}({call}, {comm}, |call| calls::{target}(call, {arguments}))")
     };
     let quick = quick.map_or(String::new(), |target| {
-        let arguments = params.iter().map(|param| argument(param)).collect::<Vec<_>>().join(", ");
-        let target = format!("calls::quick::{}", target.to_lowercase());
+        let arguments = self::arguments(&params).join(", ");
+        let target = format!("calls::quick::{target}");
         format!("{{ entry::quickly(\"MPI_{name}\", caller, {comm}, |call| {target}(call, {arguments})) }}")
     });
     let declaration = format!("MPI_{name} PMPI_{name} caller ({signature}) -> {result}");
     format!("export!({declaration} {{ {body} }} {quick});\n")
 }
 
-fn arguments(function: &Function, params: &[&Param]) -> String {
-    let mut arguments: Vec<String> = params.iter().map(|param| argument(param)).collect();
+fn general_arguments(function: &Function, params: &[&Param]) -> String {
+    let mut arguments = arguments(params);
     if let Some(form) = function.form {
         let mut last = || arguments.pop().expect("the form's own parameter");
         let form = match form {
@@ -115,6 +114,40 @@ fn arguments(function: &Function, params: &[&Param]) -> String {
         arguments.push(form);
     }
     arguments.join(", ")
+}
+
+fn arguments(mut params: &[&Param]) -> Vec<String> {
+    let mut arguments = Vec::new();
+    while let [first, ..] = params {
+        let (text, used) = buffer(params).unwrap_or_else(|| (argument(first), 1));
+        arguments.push(text);
+        params = &params[used..];
+    }
+    arguments
+}
+
+/// The one argument for the buffer that `params` start with, and how many of them it stands for.
+fn buffer(params: &[&Param]) -> Option<(String, usize)> {
+    let kind = |Param { ty, .. }: &Param| match (ty.base.as_str(), ty.pointers) {
+        ("void", 1) => "address",
+        ("Datatype", 0) => "datatype",
+        ("Datatype", 1) => "datatypes",
+        (_, 0) if ty.varies => "count",
+        (_, 1) if ty.varies => "numbers",
+        _ => "other",
+    };
+    let kinds: Vec<_> = params.iter().map(|param| kind(param)).collect();
+    let (name, fields) = match kinds[..] {
+        ["address", "count", "datatype", ..] => ("Data", vec!["address", "count", "datatype"]),
+        ["address", "numbers", "numbers", last @ ("datatype" | "datatypes"), ..] => {
+            let name = if last == "datatype" { "Parts::Listed" } else { "Parts::Mixed" };
+            (name, vec!["address", "counts", "places", last])
+        }
+        _ => return None,
+    };
+    let field = |(field, param): (&&str, &&Param)| format!("{field}: {}, ", argument(param));
+    let values: String = fields.iter().zip(params).map(field).collect();
+    Some((format!("{name} {{ {values}}}.into()"), fields.len()))
 }
 
 fn argument(Param { name, ty }: &Param) -> String {

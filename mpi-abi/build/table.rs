@@ -7,8 +7,8 @@ use std::collections::HashMap;
 pub struct Table {
     pub definitions: Vec<Definition>,
     pub sections: Vec<Section>,
-    /// The functions that have a quick path.
-    pub quick: Vec<String>,
+    /// The functions that have a quick path, each with its implementation.
+    pub quick: HashMap<String, String>,
 }
 
 pub enum Definition {
@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
             ["const", ty] => return words.for_each(|item| self.constant(ty, item, None)),
             ["error", item] => return self.constant("int", item, Some(items.into())),
             ["param", ty] => return self.param_types.extend(words.map(|name| (name, ty))),
-            ["quick"] => return self.table.quick.extend(words.map(Into::into)),
+            ["quick"] => return words.for_each(|item| self.quick(item)),
             ["call", name, ref flags @ ..] => return self.call(name, flags, items),
             [kind @ ("works" | "unsupported")] => {
                 let (title, works) = (items.into(), kind == "works");
@@ -117,6 +117,11 @@ impl<'a> Reader<'a> {
             _ => panic!("unknown record: {head:?}"),
         };
         self.table.definitions.push(definition);
+    }
+
+    fn quick(&mut self, item: &str) {
+        let (name, implementation) = item.split_once('=').unwrap_or((item, item));
+        self.table.quick.insert(name.into(), implementation.to_lowercase());
     }
 
     fn constant(&mut self, ty: &str, item: &str, meaning: Option<String>) {

@@ -46,14 +46,18 @@ fn quickly(
     comm: CommHandle,
     body: impl FnOnce(Call) -> Option<Result<()>>,
 ) -> Option<i32> {
-    if !job::admits_quickly() || orphans::exist() {
+    if !job::admits_quickly() {
+        std::hint::cold_path();
         return None;
     }
     match catch_unwind(AssertUnwindSafe(
         #[inline(always)]
         move || body(call(name, caller)),
     )) {
-        Ok(None) => None,
+        Ok(None) => {
+            std::hint::cold_path();
+            None
+        }
         Ok(Some(Ok(()))) => Some(MPI_SUCCESS),
         Ok(Some(Err(error))) => Some(handler::raise(call(name, caller), comm, error)),
         Err(_) => Some(panicked(call(name, caller))),
@@ -76,7 +80,7 @@ fn unsupported(call: Call, comm: CommHandle) -> i32 {
 
 /// Exports a function under its two names. Each is a stub that adds its return address to the
 /// arguments. No MPI function takes a floating-point argument, so the first such register is free,
-/// and the others stay where they are.
+/// and the others stay where they are. The stubs share a section with `body`, and so a page.
 macro_rules! export {
     ($name:ident $twin:ident $caller:ident ($($arg:ident: $type:ty),*) -> $result:ty $body:block $($quick:block)?) => {
         #[allow(non_snake_case)]
@@ -89,6 +93,7 @@ macro_rules! export {
                 unsafe { $body }
             }
 
+            #[cfg_attr(target_os = "linux", unsafe(link_section = concat!(".text.", stringify!($name))))]
             unsafe extern "C" fn body($caller: f64, $($arg: $type),*) -> $result {
                 // SAFETY: as above.
                 unsafe {
@@ -99,14 +104,15 @@ macro_rules! export {
                 }
             }
 
-            export!(@stub $name ($($arg: $type),*) -> $result);
-            export!(@stub $twin ($($arg: $type),*) -> $result);
+            export!(@stub $name $name ($($arg: $type),*) -> $result);
+            export!(@stub $twin $name ($($arg: $type),*) -> $result);
         }
     };
-    (@stub $name:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
+    (@stub $name:ident $home:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
         #[cfg(target_arch = "x86_64")]
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = concat!(".text.", stringify!($home))))]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!("movq xmm0, qword ptr [rsp]", "jmp {}", sym body)
         }
@@ -114,6 +120,7 @@ macro_rules! export {
         #[cfg(target_arch = "aarch64")]
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = concat!(".text.", stringify!($home))))]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!("fmov d0, x30", "b {}", sym body)
         }
@@ -132,6 +139,8 @@ macro_rules! export {
     unused_unsafe,
     clippy::unnecessary_cast,
     clippy::redundant_closure,
+    clippy::redundant_field_names,
+    clippy::useless_conversion,
     reason = "generated"
 )]
 mod exports {

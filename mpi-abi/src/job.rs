@@ -2,9 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
 use nix::libc;
 use pcdp::Threading;
@@ -27,17 +27,42 @@ struct Start {
 
 static START: OnceLock<Start> = OnceLock::new();
 static END: OnceLock<Call> = OnceLock::new();
-/// The thread that [`admits_quickly`], if any.
-static QUICK: AtomicUsize = AtomicUsize::new(0);
-const EVERY_THREAD: usize = usize::MAX;
-static HAS_THREADS: AtomicBool = AtomicBool::new(false);
-static STRICT: AtomicBool = AtomicBool::new(false);
+static COMMON: Common = Common {
+    quick: AtomicUsize::new(NO_THREAD),
+    has_threads: AtomicBool::new(false),
+    strict: AtomicBool::new(false),
+    world: OnceLock::new(),
+};
 
-/// Whether this thread may call now, with none of the checks of `--strict`.
+/// What every call reads, in one cache line: on a crowded host each call starts with cold caches.
+#[repr(align(64))]
+struct Common {
+    /// The thread that [`admits_quickly`].
+    quick: AtomicUsize,
+    has_threads: AtomicBool,
+    strict: AtomicBool,
+    world: OnceLock<Arc<Comm>>,
+}
+
+const NO_THREAD: usize = 0;
+const EVERY_THREAD: usize = usize::MAX;
+
+/// Whether this thread may call now, with none of the checks of `--strict` and no other chores.
 #[inline(always)]
 pub fn admits_quickly() -> bool {
-    let admitted = QUICK.load(Relaxed);
+    let admitted = COMMON.quick.load(Relaxed);
     admitted == this_thread() || admitted == EVERY_THREAD
+}
+
+/// Lets the threads that may call take the quick way, unless the job is strict.
+pub fn open_quick_way() {
+    if let (Ok(start), false) = (running(), is_strict()) {
+        COMMON.quick.store(if has_threads() { EVERY_THREAD } else { start.thread }, Relaxed);
+    }
+}
+
+pub fn close_quick_way() {
+    COMMON.quick.store(NO_THREAD, Relaxed);
 }
 
 /// Checks that this thread may call now.
@@ -84,16 +109,18 @@ pub fn has_ended() -> bool {
 
 #[inline(always)]
 pub fn has_threads() -> bool {
-    HAS_THREADS.load(Relaxed)
+    COMMON.has_threads.load(Relaxed)
 }
 
 #[inline(always)]
 pub fn is_strict() -> bool {
-    STRICT.load(Relaxed)
+    COMMON.strict.load(Relaxed)
 }
 
-pub fn rank() -> Option<usize> {
-    Comm::world().map(|world| world.rank)
+/// Also once the job has ended.
+#[inline(always)]
+pub fn world() -> Option<&'static Arc<Comm>> {
+    COMMON.world.get()
 }
 
 /// Joins the job, at the lowest thread level that is at least `required`, and returns that level.
@@ -112,10 +139,10 @@ pub fn start(call: Call, required: i32) -> Result<i32> {
     let world = pcdp::raw::init(call, threading, Some(types_match))?;
     if threading != Threading::Funneled {
         world.raw(call).share()?;
-        HAS_THREADS.store(true, Relaxed);
+        COMMON.has_threads.store(true, Relaxed);
     }
-    STRICT.store(world.raw(call).is_strict(), Relaxed);
-    Comm::predefine(call, world);
+    COMMON.strict.store(world.raw(call).is_strict(), Relaxed);
+    COMMON.world.get_or_init(|| Comm::predefine(call, world));
     buffer_output_by_line();
     keep_freed_memory();
     ensure!(
@@ -123,9 +150,7 @@ pub fn start(call: Call, required: i32) -> Result<i32> {
         MPI_ERR_OTHER,
         "started twice"
     );
-    if !is_strict() {
-        QUICK.store(if has_threads() { EVERY_THREAD } else { this_thread() }, Relaxed);
-    }
+    open_quick_way();
     Ok(level)
 }
 
@@ -150,16 +175,16 @@ fn buffer_output_by_line() {
     }
 }
 
-/// Solvers, and this library's packing, allocate and free the same arrays at every step. A new
-/// process hands them back to the kernel each time, and faults them in again, until glibc has seen
-/// a larger block freed. This shows it one, untouched; limits that the user has set still hold.
+/// Solvers allocate and free the same arrays at every step. A new process hands them back to the
+/// kernel each time, and faults them in again, until glibc has seen a larger block freed.
+/// This shows it one, untouched; limits that the user has set still hold.
 fn keep_freed_memory() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// Leaves the job.
 pub fn end(call: Call, world: &Comm) {
-    QUICK.store(0, Relaxed);
+    close_quick_way();
     END.get_or_init(|| call);
     world.raw(call).finish();
 }
@@ -179,7 +204,7 @@ pub fn die(call: Call, message: &str) -> ! {
 pub fn abort(call: Call, status: u8) -> ! {
     // SAFETY: it has no preconditions. The launcher may end this process as soon as it is told.
     unsafe { libc::fflush(null_mut()) };
-    match Comm::world() {
+    match world() {
         Some(world) if !has_ended() => world.raw(call).abort(status),
         // SAFETY: as above. Exit handlers might call the library.
         _ => unsafe { libc::_exit(status.into()) },

@@ -3,12 +3,14 @@
 #![allow(unsafe_code)]
 
 mod callback;
+mod data;
 mod status;
 
 use std::cell::Cell;
 use std::ffi::CStr;
 
 pub use callback::Callback;
+pub use data::{Data, Parts};
 pub use status::Status;
 
 use crate::constants::*;

@@ -36,6 +36,15 @@ impl Status {
     }
 
     #[inline]
+    pub fn set_error(of: Option<&Cell<Self>>, error: i32) {
+        if let Some(status) = of {
+            // SAFETY: nothing borrows a cell's contents. To copy the whole would stall, just after
+            // it has been written.
+            unsafe { (*status.as_ptr()).error = error };
+        }
+    }
+
+    #[inline]
     pub fn write(self, to: Option<&Cell<Self>>) {
         if let Some(to) = to {
             to.set(if self.error == UNCHANGED { self.with_error(to.get().error) } else { self });

@@ -23,7 +23,8 @@ pub(super) fn check_room(comm: &Comm, bytes: usize) -> Result<()> {
 
 fn attach(attachment: &Attachment, buffer: Address, size: i64) -> Result<()> {
     let automatic = buffer.value() == MPI_BUFFER_AUTOMATIC;
-    let size = if automatic { 0 } else { Buffer::new(buffer, size, MPI_BYTE)?.bytes as i64 };
+    let size = if automatic { 0 } else { size };
+    Buffer::new(Data { address: buffer, count: size, datatype: MPI_BYTE })?;
     let mut attached = attachment.lock();
     ensure!(attached.is_none(), MPI_ERR_BUFFER, "a buffer is attached already");
     *attached = Some((buffer.value(), size));

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::*;
 use crate::job;
-use crate::object::comm::COMMS;
+use crate::object::comm::{COMMS, check_tag};
 use crate::object::group::Group;
 use crate::object::info::Info;
 use crate::request::stage::Stage;
@@ -80,7 +80,7 @@ pub fn comm_idup_with_info(
     Request::immediate(call, comm, request, || {
         let (copy, agreement) = Comm::get(comm)?.raw(call).dup_at_once()?;
         furnish(call, comm, copy, new)?;
-        Ok(Operation::new(agreement, Stage::new(true), Kind::Collective))
+        Ok(Operation::new(agreement, Stage::pending(), Kind::Collective))
     })
 }
 
@@ -149,7 +149,7 @@ pub fn comm_create_group(
     new: Out<CommHandle>,
 ) -> Result<()> {
     let (comm, new) = (Comm::get(comm)?, new.cell()?);
-    let (ranks, (_, tag)) = (ranks_in(call, &comm, group)?, comm.destination(MPI_PROC_NULL, tag)?);
+    let (ranks, tag) = (ranks_in(call, &comm, group)?, check_tag(tag)?);
     let made = comm.raw(call).subset_among(&ranks, tag)?;
     new.set(comm.adopt(call, made, None)?);
     Ok(())

@@ -124,7 +124,7 @@ pub fn wtick() -> f64 {
 pub fn pcontrol(call: Call, level: i32, name: In<u8>) -> Result<()> {
     const PCDP_REGION_BEGIN: i32 = 0x7063_0001;
     const PCDP_REGION_END: i32 = 0x7063_0002;
-    match (Comm::world(), level) {
+    match (job::world(), level) {
         (Some(world), PCDP_REGION_BEGIN) => {
             world.raw(call).begin_region(&String::from_utf8_lossy(&name.text()?));
         }

@@ -29,7 +29,7 @@ pub use self::{
     group::*, info::*, movement::*, neighbourhood::*, pack::*, probe::*, receive::*, reduction::*,
     send::*, status::*, type_create::*, type_query::*, waiting::*,
 };
-use crate::argument::{Address, Callback, In, Number, Out, Status, length};
+use crate::argument::{Address, Callback, Data, In, Number, Out, Parts, Status, length};
 use crate::constants::*;
 use crate::datatype::Datatype;
 use crate::datatype::buffer::Buffer;

@@ -6,6 +6,7 @@ use crate::datatype::shape::scale;
 use crate::datatype::signature::Signature;
 
 /// The next `bytes` of a packed buffer of `size`; moves `position` past them.
+#[inline(always)]
 fn advance(packed: Address, size: i64, position: Number, bytes: usize) -> Result<Buffer> {
     let at = position.get()?;
     length(size, "the size")?;
@@ -16,23 +17,23 @@ fn advance(packed: Address, size: i64, position: Number, bytes: usize) -> Result
         MPI_ERR_TRUNCATE,
         "the data takes {bytes} bytes, and the packed buffer has {left} left"
     );
-    let part = Buffer::placed(packed, at, bytes as i64, &*Datatype::definition(MPI_PACKED)?)?;
+    let part =
+        Buffer::placed(Data { address: packed, count: bytes as i64, datatype: MPI_PACKED }, at)?;
     position.set(at + bytes as i64).map(|()| part)
 }
 
 pub fn pack(
     _: Call,
-    data: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     packed: Address,
     size: i64,
     position: Number,
     comm: CommHandle,
 ) -> Result<()> {
     Comm::get(comm)?;
-    let data = Buffer::new(data, count, datatype)?;
-    data.copy_to(&advance(packed, size, position, data.bytes)?)
+    let data = Buffer::new(data)?;
+    data.copy_to(&advance(packed, size, position, data.bytes)?);
+    Ok(())
 }
 
 pub fn unpack(
@@ -40,14 +41,13 @@ pub fn unpack(
     packed: Address,
     size: i64,
     position: Number,
-    data: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     comm: CommHandle,
 ) -> Result<()> {
     Comm::get(comm)?;
-    let data = Buffer::new(data, count, datatype)?;
-    advance(packed, size, position, data.bytes)?.copy_to(&data)
+    let data = Buffer::new(data)?;
+    advance(packed, size, position, data.bytes)?.copy_to(&data);
+    Ok(())
 }
 
 pub fn pack_size(
@@ -80,15 +80,13 @@ fn external_signature(
 pub fn pack_external(
     _: Call,
     representation: In<u8>,
-    data: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     packed: Address,
     size: i64,
     position: Number,
 ) -> Result<()> {
-    let signature = external_signature(representation, count, datatype)?;
-    let encoded = external::encode(&signature, &Buffer::new(data, count, datatype)?.packed()?);
+    let signature = external_signature(representation, data.count, data.datatype)?;
+    let encoded = external::encode(&signature, &Buffer::new(data)?.packed()?);
     advance(packed, size, position, encoded.len())?.unpack(&encoded);
     Ok(())
 }
@@ -99,12 +97,10 @@ pub fn unpack_external(
     packed: Address,
     size: i64,
     position: Number,
-    data: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
 ) -> Result<()> {
-    let signature = external_signature(representation, count, datatype)?;
-    let data = Buffer::new(data, count, datatype)?;
+    let signature = external_signature(representation, data.count, data.datatype)?;
+    let data = Buffer::new(data)?;
     let encoded = advance(packed, size, position, external::size(&signature))?.packed()?;
     data.unpack(&external::decode(&signature, &encoded));
     Ok(())

@@ -3,7 +3,7 @@
 use pcdp::raw::Matched;
 
 use super::*;
-use crate::request::transfer::{Data, Incoming};
+use crate::request::transfer::Incoming;
 use crate::request::{Kind, Operation, Request, status_of};
 
 pub(super) static MESSAGES: Table<MessageHandle, (Matched, CommHandle)> = Table::new();
@@ -94,7 +94,7 @@ pub fn improbe(
 /// Also gives the communicator that the message came on.
 fn start_matched(
     call: Call,
-    (buffer, count, datatype): Data,
+    data: Data,
     message: Out<MessageHandle>,
 ) -> Result<(Operation, CommHandle)> {
     let handle = message.get()?;
@@ -103,7 +103,7 @@ fn start_matched(
         return Ok((Operation::done(Kind::Receive), MPI_COMM_SELF));
     }
     let comm = MESSAGES.borrow(handle)?.1;
-    let buffer = Buffer::new(buffer, count, datatype).map_err(|error| error.on(comm))?;
+    let buffer = Buffer::new(data).map_err(|error| error.on(comm))?;
     message.set(MPI_MESSAGE_NULL)?;
     let started = Incoming::start_matched(call, &buffer, MESSAGES.remove(handle)?.0);
     Ok((started.map_err(|error| error.on(comm))?, comm))
@@ -111,26 +111,21 @@ fn start_matched(
 
 pub fn mrecv(
     call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     message: Out<MessageHandle>,
     status: Out<Status>,
 ) -> Result<()> {
-    let (mut operation, comm) = start_matched(call, (buffer, count, datatype), message)?;
-    operation.finish(&call).map_err(|error| error.on(comm))?.write(status.optional());
-    Ok(())
+    let (mut operation, comm) = start_matched(call, data, message)?;
+    operation.finish(&call, status.optional()).map_err(|error| error.on(comm))
 }
 
 pub fn imrecv(
     call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     message: Out<MessageHandle>,
     request: Out<RequestHandle>,
 ) -> Result<()> {
     request.cell()?;
-    let (operation, comm) = start_matched(call, (buffer, count, datatype), message)?;
+    let (operation, comm) = start_matched(call, data, message)?;
     Request::immediate(call, comm, request, || Ok(operation))
 }

@@ -4,6 +4,7 @@ use pcdp::raw::{self, Blocks, Collective, Operand, Reduce};
 
 use super::*;
 use crate::datatype::shape::scale;
+use crate::object::comm::Held;
 use crate::operator::user::Function;
 use crate::operator::{Method, OPERATORS, Reduction, is_predefined};
 use crate::request::Form;
@@ -21,25 +22,17 @@ struct Operands {
 type Staged = (Operand<'static>, &'static mut [u8], &'static dyn Reduce);
 
 impl Operands {
-    /// `counts` are of the input and of the result.
-    fn new(
-        input: Address,
-        output: Option<Address>,
-        counts: [i64; 2],
-        datatype: DatatypeHandle,
-        op: OpHandle,
-    ) -> Result<Self> {
-        let (input, output) = match output {
-            Some(output) if input.is_in_place() => {
-                (None, Some(Buffer::new(output, counts[0], datatype)?))
-            }
-            Some(output) => (
-                Some(Buffer::new(input, counts[0], datatype)?),
-                Some(Buffer::new(output, counts[1], datatype)?),
-            ),
-            None => (Some(Buffer::new(input, counts[0], datatype)?), None),
+    /// `result` is `None` on a rank that gets none.
+    fn new(input: Data, result: Option<Data>, op: OpHandle) -> Result<Self> {
+        let (own, output) = match result {
+            Some(result) if input.address.is_in_place() => (None, Some(input.at(result.address))),
+            _ => (Some(input), result),
         };
-        Ok(Self { input, output, reduction: Reduction::new(op, datatype)? })
+        Ok(Self {
+            input: own.map(Buffer::new).transpose()?,
+            output: output.map(Buffer::new).transpose()?,
+            reduction: Reduction::new(op, input.datatype)?,
+        })
     }
 
     fn stage(&self, call: Call, stage: &mut Stage) -> Result<Staged> {
@@ -62,7 +55,7 @@ impl Operands {
     fn carry_out(
         self,
         call: Call,
-        comm: (&Comm, CommHandle),
+        comm: &Held,
         form: Form,
         plan: impl Fn(Staged, &mut Stage) -> Collective<'static> + Send + 'static,
     ) -> Result<()> {
@@ -75,36 +68,33 @@ impl Operands {
 pub fn reduce(
     call: Call,
     input: Address,
-    output: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    into: Data,
     op: OpHandle,
     root: i32,
-    handle: CommHandle,
+    comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    let comm = Comm::get(handle)?;
-    let root = comm.member(root, "root")?;
-    let operands =
-        Operands::new(input, (comm.rank == root).then_some(output), [count; 2], datatype, op)?;
-    operands.carry_out(call, (&comm, handle), form, move |(input, output, operator), _| {
-        Collective::Reduce { input, output, operator, root }
+    let comm = Comm::get(comm)?;
+    let root = comm.root(root)?;
+    let operands = Operands::new(into.at(input), (comm.rank == root).then_some(into), op)?;
+    operands.carry_out(call, &comm, form, move |(input, output, operator), _| Collective::Reduce {
+        input,
+        output,
+        operator,
+        root,
     })
 }
 
 pub fn allreduce(
     call: Call,
     input: Address,
-    output: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    into: Data,
     op: OpHandle,
-    handle: CommHandle,
+    comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    let comm = Comm::get(handle)?;
-    let operands = Operands::new(input, Some(output), [count; 2], datatype, op)?;
-    operands.carry_out(call, (&comm, handle), form, |(input, output, operator), _| {
+    let operands = Operands::new(into.at(input), Some(into), op)?;
+    operands.carry_out(call, &Comm::get(comm)?, form, |(input, output, operator), _| {
         Collective::Allreduce { input, output, operator }
     })
 }
@@ -112,16 +102,13 @@ pub fn allreduce(
 pub fn scan(
     call: Call,
     input: Address,
-    output: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    into: Data,
     op: OpHandle,
-    handle: CommHandle,
+    comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    let comm = Comm::get(handle)?;
-    let operands = Operands::new(input, Some(output), [count; 2], datatype, op)?;
-    operands.carry_out(call, (&comm, handle), form, |(input, output, operator), _| {
+    let operands = Operands::new(into.at(input), Some(into), op)?;
+    operands.carry_out(call, &Comm::get(comm)?, form, |(input, output, operator), _| {
         Collective::Scan { input, output, operator }
     })
 }
@@ -129,36 +116,34 @@ pub fn scan(
 pub fn exscan(
     call: Call,
     input: Address,
-    output: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    into: Data,
     op: OpHandle,
-    handle: CommHandle,
+    comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    let comm = Comm::get(handle)?;
+    let comm = Comm::get(comm)?;
     let used = comm.rank > 0 || input.is_in_place();
-    let operands = Operands::new(input, used.then_some(output), [count; 2], datatype, op)?;
-    operands.carry_out(call, (&comm, handle), form, |(input, output, operator), _| {
-        Collective::Exscan { input, output, operator }
+    let operands = Operands::new(into.at(input), used.then_some(into), op)?;
+    operands.carry_out(call, &comm, form, |(input, output, operator), _| Collective::Exscan {
+        input,
+        output,
+        operator,
     })
 }
 
 pub fn reduce_scatter_block(
     call: Call,
     input: Address,
-    output: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    into: Data,
     op: OpHandle,
-    handle: CommHandle,
+    comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    let comm = Comm::get(handle)?;
-    let total = scale(length(count, "the count")? as i64, comm.size as i64)?;
-    let operands = Operands::new(input, Some(output), [total, count], datatype, op)?;
-    let blocks = Blocks::Equal(count as usize * Datatype::size(datatype)?);
-    operands.carry_out(call, (&comm, handle), form, move |(input, output, operator), _| {
+    let comm = Comm::get(comm)?;
+    let total = scale(length(into.count, "the count")? as i64, comm.size as i64)?;
+    let operands = Operands::new(into.at(input).with_count(total), Some(into), op)?;
+    let blocks = Blocks::Equal(into.count as usize * Datatype::size(into.datatype)?);
+    operands.carry_out(call, &comm, form, move |(input, output, operator), _| {
         Collective::ReduceScatter { input, output, blocks, operator }
     })
 }
@@ -170,37 +155,30 @@ pub fn reduce_scatter(
     counts: Number,
     datatype: DatatypeHandle,
     op: OpHandle,
-    handle: CommHandle,
+    comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    let comm = Comm::get(handle)?;
+    let comm = Comm::get(comm)?;
     let counts = counts.all(comm.size as i64)?;
     let add = |sum: i64, count: &i64| length(*count, "a count").map(|_| sum.saturating_add(*count));
     let total = counts.iter().try_fold(0, add)?;
-    let operands = Operands::new(input, Some(output), [total, counts[comm.rank]], datatype, op)?;
+    let into = Data { address: output, count: counts[comm.rank], datatype };
+    let operands = Operands::new(into.at(input).with_count(total), Some(into), op)?;
     let size = Datatype::size(datatype)?;
-    operands.carry_out(call, (&comm, handle), form, move |(input, output, operator), stage| {
+    operands.carry_out(call, &comm, form, move |(input, output, operator), stage| {
         let ranges = stage.keep(raw::packed(counts.iter().map(|count| *count as usize * size)));
         Collective::ReduceScatter { input, output, blocks: Blocks::Ranges(ranges), operator }
     })
 }
 
-pub fn reduce_local(
-    call: Call,
-    left: Address,
-    right: Address,
-    count: i64,
-    datatype: DatatypeHandle,
-    op: OpHandle,
-) -> Result<()> {
-    let (input, output) =
-        (Buffer::new(left, count, datatype)?, Buffer::new(right, count, datatype)?);
-    let reduction = Reduction::new(op, datatype)?;
+pub fn reduce_local(call: Call, left: Address, right: Data, op: OpHandle) -> Result<()> {
+    let (input, output) = (Buffer::new(right.at(left))?, Buffer::new(right)?);
+    let reduction = Reduction::new(op, right.datatype)?;
     if let Method::User(applied) = &reduction.method {
-        applied.call(left, right, count as usize);
+        applied.call(left, right.address, right.count as usize);
         return Ok(());
     }
-    let mut stage = Stage::new(false);
+    let mut stage = Stage::blocking();
     let output = stage.write(call, &output, Access::Update)?;
     let input = stage.read_apart(call, &input, output)?;
     reduction.apply(output, Operand::Bytes(input), Operand::Output);

@@ -3,7 +3,7 @@
 use pcdp::raw::SendMode;
 
 use super::*;
-use crate::request::transfer::{Data, Outgoing};
+use crate::request::transfer::Outgoing;
 use crate::request::{Form, Request};
 
 fn send_as(
@@ -39,39 +39,33 @@ fn send_as(
 
 pub fn send(
     call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     dest: i32,
     tag: i32,
     comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    send_as(call, (buffer, count, datatype), dest, tag, comm, SendMode::Standard, form)
+    send_as(call, data, dest, tag, comm, SendMode::Standard, form)
 }
 
 pub fn ssend(
     call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     dest: i32,
     tag: i32,
     comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    send_as(call, (buffer, count, datatype), dest, tag, comm, SendMode::Synchronous, form)
+    send_as(call, data, dest, tag, comm, SendMode::Synchronous, form)
 }
 
 pub fn bsend(
     call: Call,
-    buffer: Address,
-    count: i64,
-    datatype: DatatypeHandle,
+    data: Data,
     dest: i32,
     tag: i32,
     comm: CommHandle,
     form: Form,
 ) -> Result<()> {
-    send_as(call, (buffer, count, datatype), dest, tag, comm, SendMode::Buffered, form)
+    send_as(call, data, dest, tag, comm, SendMode::Buffered, form)
 }

@@ -21,10 +21,17 @@ enum Manner {
 
 impl Manner {
     #[inline(always)]
-    fn take(self, call: &Call, request: &Cell<RequestHandle>) -> Result<Status> {
+    fn take(
+        self,
+        call: &Call,
+        request: &Cell<RequestHandle>,
+        place: Option<&Cell<Status>>,
+    ) -> Result<()> {
         match self {
-            Self::Inspect => Request::inspect(call, request.get()),
-            _ => Request::complete(call, request),
+            Self::Inspect => {
+                Request::inspect(call, request.get()).map(|status| status.write(place))
+            }
+            _ => Request::complete(call, request, place),
         }
     }
 }
@@ -39,7 +46,7 @@ fn one(
     let done =
         manner == Manner::Wait || Request::active(request.get())?.is_none_or(|it| it.test(&call));
     if done {
-        manner.take(&call, request)?.write(status.optional());
+        manner.take(&call, request, status.optional())?;
     }
     Ok(done)
 }
@@ -56,26 +63,39 @@ fn take_each<'a>(
         if statuses.optional().is_some() { statuses.cells(requests.len() as i64)? } else { &[] };
     let mut first_error = None;
     for (at, request) in requests.enumerate() {
-        let status = match manner.take(&call, request) {
-            Ok(status) => status.with_error(MPI_SUCCESS),
+        let place = statuses.get(at);
+        match manner.take(&call, request, place) {
+            Ok(()) => Status::set_error(place, MPI_SUCCESS),
             Err(error) if error.code() == MPI_ERR_REQUEST => return Err(error),
             Err(error) => {
-                let status = Status::BLANK.with_error(error.code());
+                Status::BLANK.with_error(error.code()).write(place);
                 first_error.get_or_insert(error);
-                status
             }
-        };
-        if let Some(place) = statuses.get(at) {
-            place.set(status);
         }
     }
     first_error.map_or(Ok(()), |error| Err(error.in_status()))
 }
 
+/// The operations of a list's active requests. It stops at a bad handle, which taking then reports.
+#[derive(Clone)]
+struct Active<'a>(std::slice::Iter<'a, Cell<RequestHandle>>);
+
+impl Iterator for Active<'_> {
+    type Item = &'static raw::Request;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(operation) = Request::active(self.0.next()?.get()).ok()? {
+                return Some(operation);
+            }
+        }
+    }
+}
+
 #[inline(always)]
 fn all(call: Call, manner: Manner, requests: Requests, statuses: Out<Status>) -> Result<bool> {
-    // It stops at a bad handle, which taking it then reports.
-    let mut pending = requests.iter().map_while(|it| Request::active(it.get()).ok()).flatten();
+    let mut pending = Active(requests.iter());
     if manner == Manner::Wait {
         raw::await_all(&call, pending)?;
     } else if !pending.all(|request| request.test(&call)) {
@@ -124,11 +144,13 @@ fn any(
 ) -> Result<bool> {
     index.set(MPI_UNDEFINED)?;
     match find(call, manner, requests)? {
-        Found::At(at) => index.set(at as i32).and_then(|()| manner.take(&call, &requests[at]))?,
-        Found::NoneActive => Status::EMPTY,
+        Found::At(at) => {
+            index.set(at as i32)?;
+            manner.take(&call, &requests[at], status.optional())?;
+        }
+        Found::NoneActive => Status::EMPTY.write(status.optional()),
         Found::NoneDone => return Ok(false),
     }
-    .write(status.optional());
     Ok(true)
 }
 

@@ -2,10 +2,11 @@
 
 use std::ffi::c_char;
 
-use pcdp::raw::ElementType;
+use pcdp::raw::{Builtin, ElementType};
 
 use crate::constants::*;
-use crate::handle::DatatypeHandle;
+use crate::handle::{DatatypeHandle, OpHandle};
+use crate::operator::builtin::{self, Builtins};
 
 /// A machine type. Several datatypes may be of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,7 @@ pub struct Basic {
     pub handle: DatatypeHandle,
     pub kind: Kind,
     pub element: ElementType,
+    builtins: &'static Builtins,
 }
 
 /// The standard sets aside this many handles for datatypes.
@@ -89,6 +91,7 @@ macro_rules! basics {
                 handle: $handle,
                 kind: $kind,
                 element: ElementType::new(stringify!($handle), $kind.size()),
+                builtins: builtin::of($kind),
             });)*)*
             all
         };
@@ -144,6 +147,12 @@ impl Basic {
 
     pub fn packed() -> &'static Self {
         Self::get(MPI_PACKED).expect("it is in the list")
+    }
+
+    /// The runtime's form of a predefined operator on it, if there is one.
+    #[inline(always)]
+    pub fn builtin(&self, op: OpHandle) -> Option<&'static Builtin> {
+        self.builtins.get(builtin::slot(op))?.as_ref()
     }
 
     pub fn name(&self) -> &'static str {

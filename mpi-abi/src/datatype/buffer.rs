@@ -1,18 +1,19 @@
 //! A buffer, a count and a datatype, checked and taken together.
 #![allow(unsafe_code)]
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
+use std::ptr::slice_from_raw_parts_mut;
+use std::sync::Arc;
 
 use pcdp::raw::ElementType;
 
 use super::basic::Basic;
-use super::layout::Layout;
-use super::shape::too_large;
-use super::{Datatype, Definition, copy};
-use crate::argument::{Address, length};
+use super::copy::Items;
+use super::shape::{scale, too_large};
+use super::{Datatype, Definition};
+use crate::argument::{Address, Data, length};
 use crate::constants::*;
 use crate::error::{Error, Result};
-use crate::handle::DatatypeHandle;
 
 /// Nothing is ever mapped below this, so an address there is null, or null plus an offset.
 const LOWEST_ADDRESS: usize = 4096;
@@ -23,11 +24,12 @@ const MOST_BASICS: i64 = 1 << 56;
 /// Memory that the program has lent, by the promise made to [`Address::new`].
 #[derive(Clone)]
 pub struct Buffer {
-    /// Its first byte or, if it has gaps, what the layout's offsets count from.
+    /// Its first byte or, if it has gaps, what the first item's offsets count from.
     start: usize,
     pub bytes: usize,
     pub element: &'static ElementType,
-    gaps: Option<Box<Layout>>,
+    /// The type of its items, if it has gaps.
+    gaps: Option<Arc<Definition>>,
 }
 
 #[cold]
@@ -42,30 +44,20 @@ fn unusable(address: Address, bytes: usize) -> Error {
 
 /// A valid buffer of a basic type.
 #[inline(always)]
-pub fn plain(
-    address: Address,
-    count: i64,
-    datatype: DatatypeHandle,
-) -> Option<(*mut [u8], &'static Basic)> {
+pub fn plain(Data { address, count, datatype }: Data) -> Option<(*mut [u8], &'static Basic)> {
     let basic = Basic::get(datatype)?;
     let start = match (address.value(), count) {
         (start @ LOWEST_ADDRESS.., 0..MOST_BASICS) => start,
         (_, 0) => LOWEST_ADDRESS,
         _ => return None,
     };
-    Some((
-        std::ptr::slice_from_raw_parts_mut(start as *mut u8, count as usize * basic.size()),
-        basic,
-    ))
+    Some((slice_from_raw_parts_mut(start as *mut u8, count as usize * basic.size()), basic))
 }
 
 impl Buffer {
     #[inline(always)]
-    pub fn new(address: Address, count: i64, datatype: DatatypeHandle) -> Result<Self> {
-        match plain(address, count, datatype) {
-            Some((bytes, basic)) => Ok(Self::whole(bytes.addr(), bytes.len(), &basic.element)),
-            None => Self::placed(address, 0, count, &*Datatype::committed(datatype)?),
-        }
+    pub fn new(data: Data) -> Result<Self> {
+        Self::placed(data, 0)
     }
 
     #[inline(always)]
@@ -73,104 +65,122 @@ impl Buffer {
         Self { start, bytes, element, gaps: None }
     }
 
-    /// `count` items that begin `offset` bytes from `address`.
-    pub fn placed(address: Address, offset: i64, count: i64, item: &Definition) -> Result<Self> {
-        let start = (address.value() as i64).saturating_add(offset);
-        if let (Some(basic), 0..MOST_BASICS) = (item.predefined.and_then(Basic::get), count)
-            && start >= LOWEST_ADDRESS as i64
-            && !address.is_in_place()
-        {
-            let bytes = count as usize * basic.size();
-            return Ok(Self::whole(start as usize, bytes, &basic.element));
+    /// The items that begin `offset` bytes from the address.
+    #[inline(always)]
+    pub fn placed(data: Data, offset: i64) -> Result<Self> {
+        let moved = data.address.value().checked_add_signed(offset as isize);
+        match plain(data).zip(moved) {
+            Some(((bytes, basic), start @ LOWEST_ADDRESS..)) => {
+                Ok(Self::whole(start, bytes.len(), &basic.element))
+            }
+            _ => Self::of_items(
+                data.address,
+                offset,
+                data.count,
+                Datatype::committed(data.datatype)?,
+            ),
         }
-        let shape = item.shape.array(offset, length(count, "the count")?)?;
-        let (base, bytes, element) = (address.value(), shape.size, item.element());
+    }
+
+    /// As [`placed`](Self::placed), for a type whose handle may have been freed.
+    pub fn of_items(
+        address: Address,
+        offset: i64,
+        count: i64,
+        item: &Arc<Definition>,
+    ) -> Result<Self> {
+        let (shape, element, items) = (&item.shape, item.element(), length(count, "the count")?);
+        let bytes = scale(count, shape.size as i64)? as usize;
         if bytes == 0 {
             return Ok(Self::whole(LOWEST_ADDRESS, 0, element));
         }
         // With MPI_BOTTOM, which is null, the offsets are addresses.
-        let first = (base as i64).checked_add(shape.span.lower).ok_or_else(too_large)?;
+        let (base, span) = (address.value() as i64, shape.span_of_array(offset, items)?);
+        let first = base.checked_add(span.lower).ok_or_else(too_large)?;
         if first < LOWEST_ADDRESS as i64 || address.is_in_place() {
             return Err(unusable(address, bytes));
         }
-        Ok(match shape.layout.as_run() {
-            Some(_) => Self::whole(first as usize, bytes, element),
-            None => Self { start: base, bytes, element, gaps: Some(Box::new(shape.layout)) },
-        })
+        let items_touch = items == 1 || shape.extent() == shape.size as i64;
+        if items_touch && shape.layout.start_of_run().is_some() {
+            return Ok(Self::whole(first as usize, bytes, element));
+        }
+        let start = base.wrapping_add(offset) as usize;
+        Ok(Self { start, bytes, element, gaps: Some(item.clone()) })
     }
 
     /// Its bytes where they lie, unless it has gaps.
     #[inline(always)]
     pub fn direct(&self) -> Option<*mut [u8]> {
-        let bytes = std::ptr::slice_from_raw_parts_mut(self.start as *mut u8, self.bytes);
+        let bytes = slice_from_raw_parts_mut(self.start as *mut u8, self.bytes);
         self.gaps.is_none().then_some(bytes)
     }
 
-    fn with_layout<R>(&self, action: impl FnOnce(&Layout) -> R) -> R {
-        action(self.gaps.as_deref().unwrap_or(&Layout::run(self.bytes)))
-    }
-
-    pub fn pack_onto(&self, packed: &mut Vec<u8>) -> Result<()> {
-        reserve(packed, self.bytes)?;
-        // SAFETY: the buffer is the program's to read, and `pack` fills the room just reserved.
-        self.with_layout(|layout| unsafe {
-            copy::pack(layout, self.start, packed.as_mut_ptr().add(packed.len()), self.bytes);
-            packed.set_len(packed.len() + self.bytes);
-        });
-        Ok(())
+    fn items(&self) -> Option<Items<'_>> {
+        let shape = &self.gaps.as_ref()?.shape;
+        Some(Items { layout: &shape.layout, base: self.start as i64, stride: shape.extent() })
     }
 
     /// Fills `packed` from its start.
-    pub fn pack_into(&self, packed: &mut [u8]) {
-        // SAFETY: the buffer is the program's to read, and no more is written than `packed` holds.
-        self.with_layout(|layout| unsafe {
-            copy::pack(layout, self.start, packed.as_mut_ptr(), packed.len())
-        });
+    ///
+    /// # Safety
+    /// `packed` is writable, and no longer than the buffer.
+    pub unsafe fn pack_into(&self, packed: *mut [u8]) {
+        // SAFETY: the buffer is the program's to read, and the standard keeps the two apart.
+        unsafe {
+            match self.items() {
+                Some(items) => items.pack(packed),
+                None => std::ptr::copy(self.start as *const u8, packed.cast(), packed.len()),
+            }
+        }
     }
 
     pub fn packed(&self) -> Result<Vec<u8>> {
         let mut packed = Vec::new();
-        self.pack_onto(&mut packed).map(|()| packed)
+        reserve(&mut packed, self.bytes)?;
+        // SAFETY: packing fills the room just reserved.
+        unsafe {
+            self.pack_into(slice_from_raw_parts_mut(packed.as_mut_ptr(), self.bytes));
+            packed.set_len(self.bytes);
+        }
+        Ok(packed)
     }
 
     /// Fills its start with `packed`.
     pub fn unpack(&self, packed: &[u8]) {
+        let packed = &packed[..packed.len().min(self.bytes)];
         // SAFETY: only buffers that the program passed for writing are unpacked into.
-        self.with_layout(|layout| unsafe { copy::unpack(layout, self.start, packed) });
-    }
-
-    /// Copies its contents to the start of `other`.
-    pub fn copy_to(&self, other: &Self) -> Result<()> {
-        let bytes = self.bytes.min(other.bytes);
-        // SAFETY: both are the program's, and `other` is for writing. The standard keeps them apart.
         unsafe {
-            match (&self.gaps, &other.gaps) {
-                (None, None) => {
-                    std::ptr::copy(self.start as *const u8, other.start as *mut u8, bytes)
-                }
-                (Some(layout), None) => {
-                    copy::pack(layout, self.start, other.start as *mut u8, bytes)
-                }
-                (None, Some(_)) => {
-                    other.unpack(std::slice::from_raw_parts(self.start as *const u8, bytes))
-                }
-                (Some(_), Some(_)) => other.unpack(&self.packed()?),
+            match self.items() {
+                Some(items) => items.unpack(packed),
+                None => std::ptr::copy(packed.as_ptr(), self.start as *mut u8, packed.len()),
             }
         }
-        Ok(())
+    }
+
+    /// Copies its contents to `other`, which is as large. One of the two has no gaps.
+    #[inline(always)]
+    pub fn copy_to(&self, other: &Self) {
+        assert_eq!(self.bytes, other.bytes);
+        // SAFETY: both are the program's, and `other` is for writing.
+        unsafe {
+            match other.direct() {
+                Some(packed) => self.pack_into(packed),
+                None => other.unpack(&*self.direct().expect("one side is packed")),
+            }
+        }
     }
 
     /// The addresses that it covers, in the order sent.
     pub fn ranges(&self) -> Vec<Range<usize>> {
         let mut ranges = Vec::new();
-        let _ = self.with_layout(|layout| {
-            layout.visit(self.start as i64, &mut |runs| {
-                let starts =
-                    (0..runs.count as i64).map(|at| (runs.start + at * runs.stride) as usize);
-                ranges.extend(starts.map(|start| start..start + runs.bytes));
-                ControlFlow::Continue(())
-            })
-        });
+        let mut add = |start, bytes| ranges.push(start as usize..start as usize + bytes);
+        match self.items() {
+            Some(Items { layout, base, stride }) => {
+                layout.repeated(self.bytes / layout.size, stride).for_each_run(base, &mut add);
+            }
+            None if self.bytes > 0 => add(self.start as i64, self.bytes),
+            None => {}
+        }
         ranges
     }
 }

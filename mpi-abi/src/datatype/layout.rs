@@ -1,46 +1,51 @@
-//! Where a datatype's bytes lie. A layout is a tree no larger than the calls that described it,
-//! in which neighbouring bytes have been merged into one run.
+//! Where a datatype's bytes lie. A layout is a tree about as large as the calls that described it,
+//! in which neighbouring bytes have been merged into one run. It touches no memory.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
+
+/// A list of more runs than this is worth cutting into grains, though they differ in size.
+const FEW_RUNS: usize = 16;
+/// Beyond this, the extra moves cost more than the branch on each run's size that they save.
+const MOST_GRAINS_IN_A_RUN: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Layout {
-    offset: i64,
-    form: Form,
+    pub(super) offset: i64,
+    /// The bytes in all its runs.
+    pub(super) size: usize,
+    /// How many runs [`Layout::for_each_run`] gives.
+    pub(super) runs: usize,
+    pub(super) form: Form,
 }
 
 #[derive(Clone, Debug)]
-enum Form {
-    Run(usize),
-    Repeat { count: usize, stride: i64, inner: Arc<Layout> },
+pub(super) enum Form {
+    Run,
+    Repeat {
+        count: usize,
+        stride: i64,
+        inner: Arc<Layout>,
+    },
+    /// Runs of one size, at these offsets.
+    Grains {
+        bytes: usize,
+        offsets: Arc<[i32]>,
+    },
     List(Arc<[Layout]>),
 }
 
-/// Equally spaced runs of `bytes` each, never empty.
-#[derive(Clone, Copy)]
-pub struct Runs {
-    pub start: i64,
-    pub bytes: usize,
-    pub count: usize,
-    pub stride: i64,
+fn common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { common_divisor(b, a % b) }
 }
 
 impl Layout {
-    pub fn run(bytes: usize) -> Self {
-        Self { offset: 0, form: Form::Run(bytes) }
+    pub fn run(size: usize) -> Self {
+        Self { offset: 0, size, runs: size.min(1), form: Form::Run }
     }
 
-    /// Its offset and size, if it has no gaps.
-    pub fn as_run(&self) -> Option<(i64, usize)> {
-        match self.form {
-            Form::Run(bytes) => Some((self.offset, bytes)),
-            _ => None,
-        }
-    }
-
-    fn is_empty(&self) -> bool {
-        matches!(self.form, Form::Run(0))
+    /// Where it starts, if it has no gaps.
+    pub fn start_of_run(&self) -> Option<i64> {
+        matches!(self.form, Form::Run).then_some(self.offset)
     }
 
     pub fn shifted(self, by: i64) -> Self {
@@ -48,69 +53,107 @@ impl Layout {
     }
 
     pub fn repeated(&self, count: usize, stride: i64) -> Self {
+        let size = self.size * count;
         let form = match &self.form {
-            _ if count == 0 || self.is_empty() => return Self::run(0),
+            _ if size == 0 => return Self::run(0),
             _ if count == 1 => return self.clone(),
-            Form::Run(bytes) if *bytes as i64 == stride => Form::Run(bytes * count),
+            Form::Run if self.size as i64 == stride => return Self::run(size).shifted(self.offset),
             Form::Repeat { count: each, stride: step, inner }
                 if step.checked_mul(*each as i64) == Some(stride) =>
             {
                 Form::Repeat { count: count * each, stride: *step, inner: inner.clone() }
             }
-            form => {
-                let inner = Arc::new(Self { offset: 0, form: form.clone() });
-                Form::Repeat { count, stride, inner }
+            _ => {
+                Form::Repeat { count, stride, inner: Arc::new(Self { offset: 0, ..self.clone() }) }
             }
         };
-        Self { offset: self.offset, form }
+        Self { offset: self.offset, size, runs: self.runs * count, form }
     }
 
     pub fn list(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut merged: Vec<Self> = Vec::new();
-        for part in parts.into_iter().filter(|part| !part.is_empty()) {
-            match (merged.last_mut(), &part.form) {
-                (Some(Self { offset, form: Form::Run(bytes) }), Form::Run(more))
-                    if *offset + *bytes as i64 == part.offset =>
+        for part in parts.into_iter().filter(|part| part.size > 0) {
+            match merged.last_mut() {
+                Some(Self { offset, size, form: Form::Run, .. })
+                    if part.start_of_run() == Some(*offset + *size as i64) =>
                 {
-                    *bytes += more;
+                    *size += part.size;
                 }
                 _ => merged.push(part),
             }
         }
-        match merged.len() {
-            0 | 1 => merged.pop().unwrap_or(Self::run(0)),
-            _ => Self { offset: 0, form: Form::List(merged.into()) },
+        if merged.len() <= 1 {
+            return merged.pop().unwrap_or(Self::run(0));
         }
+        let size = merged.iter().map(|part| part.size).sum();
+        Self::grains(&merged, size).unwrap_or_else(|| {
+            let runs = merged.iter().map(|part| part.runs).sum();
+            Self { offset: 0, size, runs, form: Form::List(merged.into()) }
+        })
     }
 
-    /// Gives `visitor` every run, in the order in which they are sent, until it breaks.
-    pub fn visit(
-        &self,
-        base: i64,
-        visitor: &mut impl FnMut(Runs) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
+    /// `parts` cut to one size, if they are runs and will be copied faster so.
+    fn grains(parts: &[Self], size: usize) -> Option<Self> {
+        let bytes = parts.iter().map(|part| part.size).reduce(common_divisor)?;
+        let (offset, runs) = (parts[0].start_of_run()?, size / bytes);
+        let most_in_a_run = if parts.len() > FEW_RUNS { MOST_GRAINS_IN_A_RUN } else { 1 };
+        if runs > parts.len() * most_in_a_run {
+            return None;
+        }
+        let mut offsets = Vec::with_capacity(runs);
+        for part in parts {
+            let start = part.start_of_run()? - offset;
+            for within in (0..part.size).step_by(bytes) {
+                offsets.push((start + within as i64).try_into().ok()?);
+            }
+        }
+        Some(Self { offset, size, runs, form: Form::Grains { bytes, offsets: offsets.into() } })
+    }
+
+    /// The part that a short message of `size` bytes fills. It may end inside a run.
+    pub fn cut_to(&self, size: usize) -> Self {
+        let mut parts = Vec::new();
+        match &self.form {
+            _ if size >= self.size => return self.clone(),
+            Form::Run => parts.push(Self::run(size)),
+            Form::Repeat { stride, inner, .. } => {
+                let whole = size / inner.size;
+                parts.push(inner.repeated(whole, *stride));
+                parts.push(inner.cut_to(size % inner.size).shifted(whole as i64 * stride));
+            }
+            &Form::Grains { bytes, ref offsets } => {
+                let whole = size / bytes;
+                let form = Form::Grains { bytes, offsets: offsets[..whole].into() };
+                parts.push(Self { offset: 0, size: whole * bytes, runs: whole, form });
+                parts.push(Self::run(size % bytes).shifted(offsets[whole].into()));
+            }
+            Form::List(all) => {
+                let mut left = size;
+                for part in all.iter() {
+                    parts.push(part.cut_to(left));
+                    left = left.saturating_sub(part.size);
+                    if left == 0 {
+                        break;
+                    }
+                }
+            }
+        }
+        Self::list(parts).shifted(self.offset)
+    }
+
+    /// Gives `visit` the start and size of every run, in the order in which they are sent.
+    pub fn for_each_run(&self, base: i64, visit: &mut impl FnMut(i64, usize)) {
         let start = base.wrapping_add(self.offset);
         match &self.form {
-            Form::Run(0) => ControlFlow::Continue(()),
-            &Form::Run(bytes) => visitor(Runs { start, bytes, count: 1, stride: 0 }),
-            Form::List(parts) => parts.iter().try_for_each(|part| part.visit(start, visitor)),
-            &Form::Repeat { count, stride, ref inner } => match &inner.form {
-                &Form::Run(bytes) => visitor(Runs { start, bytes, count, stride }),
-                // An array of structs. With the loop over its items innermost, runs would be
-                // visited out of order.
-                Form::List(parts) => (0..count as i64).try_for_each(|at| {
-                    let start = start + at * stride;
-                    parts.iter().try_for_each(|part| match part.form {
-                        Form::Run(bytes) => {
-                            visitor(Runs { start: start + part.offset, bytes, count: 1, stride: 0 })
-                        }
-                        _ => part.visit(start, visitor),
-                    })
-                }),
-                Form::Repeat { .. } => {
-                    (0..count as i64).try_for_each(|at| inner.visit(start + at * stride, visitor))
-                }
-            },
+            Form::Run if self.size == 0 => {}
+            Form::Run => visit(start, self.size),
+            Form::Repeat { count, stride, inner } => {
+                (0..*count as i64).for_each(|at| inner.for_each_run(start + at * stride, visit));
+            }
+            Form::Grains { bytes, offsets } => {
+                offsets.iter().for_each(|offset| visit(start + i64::from(*offset), *bytes));
+            }
+            Form::List(parts) => parts.iter().for_each(|part| part.for_each_run(start, visit)),
         }
     }
 }

@@ -158,8 +158,9 @@ impl Datatype {
         Ok(Self::borrow(handle)?.definition.shape.size)
     }
 
-    /// The definition of a type that is ready to carry data.
-    pub fn committed(handle: DatatypeHandle) -> Result<Arc<Definition>> {
+    /// The definition of a type that is ready to carry data. Clone it to keep it beyond the call.
+    #[inline]
+    pub fn committed(handle: DatatypeHandle) -> Result<&'static Arc<Definition>> {
         let datatype = Self::borrow(handle)?;
         let committed = datatype.committed.load(Ordering::Relaxed);
         ensure!(
@@ -167,7 +168,7 @@ impl Datatype {
             MPI_ERR_TYPE,
             "the datatype has not been committed; call MPI_Type_commit"
         );
-        Ok(datatype.definition.clone())
+        Ok(&datatype.definition)
     }
 }
 

@@ -28,26 +28,35 @@ pub struct Bounds {
 }
 
 /// Keeps all sums of two sizes or offsets in range.
-const LARGEST: i128 = 1 << 61;
+const LARGEST: i64 = 1 << 61;
 
-fn narrow(value: i128) -> Result<i64> {
-    if value.abs() <= LARGEST { Ok(value as i64) } else { Err(too_large()) }
+/// Checks a result, which is `None` if it overflowed.
+#[inline(always)]
+fn in_range(value: Option<i64>) -> Result<i64> {
+    value.filter(|value| (-LARGEST..=LARGEST).contains(value)).ok_or_else(too_large)
 }
 
+#[cold]
 pub fn too_large() -> Error {
     Error::new(MPI_ERR_VALUE_TOO_LARGE, "the data would reach over more than 2^61 bytes".into())
 }
 
 /// `count` times `bytes`, as an offset.
+#[inline(always)]
 pub fn scale(count: i64, bytes: i64) -> Result<i64> {
-    narrow(count as i128 * bytes as i128)
+    in_range(count.checked_mul(bytes))
+}
+
+#[inline(always)]
+fn last_offset(first: i64, count: usize, stride: i64) -> Result<i64> {
+    in_range(first.checked_add(scale(count as i64 - 1, stride)?))
 }
 
 impl Bounds {
     /// The bounds of copies at every offset from `first` to `last`.
     fn swept(self, first: i64, last: i64) -> Result<Self> {
-        let lower = narrow(self.lower as i128 + first.min(last) as i128)?;
-        Ok(Self { lower, upper: narrow(self.upper as i128 + first.max(last) as i128)? })
+        let lower = in_range(self.lower.checked_add(first.min(last)))?;
+        Ok(Self { lower, upper: in_range(self.upper.checked_add(first.max(last)))? })
     }
 
     fn union(self, other: Self) -> Self {
@@ -91,7 +100,7 @@ impl Shape {
         if count == 0 {
             return Self::joined(Vec::new());
         }
-        let last = narrow(offset as i128 + (count as i128 - 1) * stride as i128)?;
+        let last = last_offset(offset, count, stride)?;
         Ok(Self {
             size: scale(count as i64, self.size as i64)? as usize,
             span: if self.size > 0 { self.span.swept(offset, last)? } else { self.span },
@@ -112,12 +121,19 @@ impl Shape {
         self.placed(offset, count, self.extent())
     }
 
+    /// The span of an [`array`](Self::array) that has some bytes.
+    #[inline(always)]
+    pub fn span_of_array(&self, offset: i64, count: usize) -> Result<Bounds> {
+        self.span.swept(offset, last_offset(offset, count, self.extent())?)
+    }
+
     pub fn joined(parts: Vec<Self>) -> Result<Self> {
         let filled = || parts.iter().filter(|part| part.size > 0);
+        let mut sizes = parts.iter().map(|part| part.size as i64);
         let marked = parts.iter().any(|part| part.marked);
         let bounding = parts.iter().filter(|part| if marked { part.marked } else { part.size > 0 });
         Ok(Self {
-            size: narrow(parts.iter().map(|part| part.size as i128).sum())? as usize,
+            size: in_range(sizes.try_fold(0, i64::checked_add))? as usize,
             span: filled().map(|part| part.span).reduce(Bounds::union).unwrap_or_default(),
             bounds: bounding.map(|part| part.bounds).reduce(Bounds::union).unwrap_or_default(),
             marked,
@@ -128,7 +144,7 @@ impl Shape {
     }
 
     pub fn resized(self, lower: i64, extent: i64) -> Result<Self> {
-        let upper = narrow(lower as i128 + extent as i128)?;
-        Ok(Self { bounds: Bounds { lower: narrow(lower.into())?, upper }, marked: true, ..self })
+        let upper = in_range(lower.checked_add(extent))?;
+        Ok(Self { bounds: Bounds { lower: in_range(Some(lower))?, upper }, marked: true, ..self })
     }
 }

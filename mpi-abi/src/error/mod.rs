@@ -94,7 +94,7 @@ impl Error {
 
     pub fn describe(&self, call: Call) -> String {
         let Details { message, complete, .. } = &*self.0;
-        let rank = job::rank().map_or(String::new(), |rank| format!("rank {rank}, "));
+        let rank = job::world().map_or(String::new(), |world| format!("rank {}, ", world.rank));
         if *complete {
             message.clone()
         } else {

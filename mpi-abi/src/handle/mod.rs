@@ -7,7 +7,7 @@
 pub mod leaks;
 mod table;
 
-pub use table::Table;
+pub use table::{Fate, Table};
 
 use crate::constants::*;
 use crate::error::Error;

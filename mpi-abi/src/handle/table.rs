@@ -6,8 +6,8 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use super::{Handle, leaks};
 use crate::constants::MPI_ERR_NO_MEM;
@@ -18,16 +18,17 @@ use crate::sync::Lock;
 const INDEX_BITS: u32 = 27;
 const INDEX_MASK: usize = (1 << INDEX_BITS) - 1;
 const ONE_GENERATION: usize = 1 << 32;
-/// Each segment is twice the size of the one before.
-const FIRST_SEGMENT_BITS: u32 = 7;
-const SEGMENTS: usize = (INDEX_BITS - FIRST_SEGMENT_BITS + 1) as usize;
+/// Slot numbers start here. Segment `n` has the numbers whose highest bit is `n`.
+const FIRST_SLOT: usize = 1 << 7;
+const SEGMENTS: usize = INDEX_BITS as usize;
 
 pub fn kind(word: usize) -> usize {
     (word % ONE_GENERATION) >> INDEX_BITS
 }
 
 pub struct Table<H, T> {
-    segments: [OnceLock<Box<[Slot<T>]>>; SEGMENTS],
+    /// Each is null, or the start of slots that are never freed.
+    segments: [AtomicPtr<Slot<T>>; SEGMENTS],
     vacant: UnsafeCell<Vacant>,
     vacant_lock: Lock<()>,
     handle: PhantomData<H>,
@@ -39,26 +40,28 @@ struct Slot<T> {
     value: UnsafeCell<Option<T>>,
 }
 
+pub enum Fate {
+    Kept,
+    /// It owns nothing any more, so it goes without being dropped.
+    Spent,
+}
+
 struct Vacant {
     /// The handles that freed slots will have next.
     freed: Vec<usize>,
-    never_used: usize,
+    /// The lowest number that has not been used.
+    next: usize,
 }
 
 // SAFETY: `vacant` is used under its lock or by the only thread there is, and a slot's value by
 // those who hold its handle, as the top of this file says.
 unsafe impl<H, T: Send> Sync for Table<H, T> {}
 
-fn locate(word: usize) -> (usize, usize) {
-    let place = (word & INDEX_MASK) + (1 << FIRST_SEGMENT_BITS);
-    ((place.ilog2() - FIRST_SEGMENT_BITS) as usize, place - (1 << place.ilog2()))
-}
-
 impl<H: Handle, T> Table<H, T> {
     pub const fn new() -> Self {
         Self {
-            segments: [const { OnceLock::new() }; SEGMENTS],
-            vacant: UnsafeCell::new(Vacant { freed: Vec::new(), never_used: 0 }),
+            segments: [const { AtomicPtr::new(null_mut()) }; SEGMENTS],
+            vacant: UnsafeCell::new(Vacant { freed: Vec::new(), next: FIRST_SLOT }),
             vacant_lock: Lock::new(()),
             handle: PhantomData,
         }
@@ -66,14 +69,16 @@ impl<H: Handle, T> Table<H, T> {
 
     #[inline(always)]
     fn slot(&self, word: usize) -> Option<&Slot<T>> {
-        let (segment, at) = locate(word);
-        self.segments[segment].get()?.get(at)
+        let number = word & INDEX_MASK;
+        let segment = (number | 1).ilog2();
+        let first = NonNull::new(self.segments[segment as usize].load(Ordering::Acquire))?;
+        // SAFETY: the segment has a slot for each value of the lower bits.
+        Some(unsafe { first.add(number ^ 1 << segment).as_ref() })
     }
 
     #[inline(always)]
-    fn live(&self, handle: H) -> Result<&Slot<T>> {
-        let is_it = |slot: &&Slot<T>| slot.word.load(Ordering::Acquire) == handle.word();
-        self.slot(handle.word()).filter(is_it).ok_or_else(|| handle.invalid())
+    fn live(&self, handle: H) -> Option<&Slot<T>> {
+        self.slot(handle.word()).filter(|slot| slot.word.load(Ordering::Acquire) == handle.word())
     }
 
     #[inline(always)]
@@ -94,16 +99,17 @@ impl<H: Handle, T> Table<H, T> {
 
     #[cold]
     fn grow(&self) -> Result<usize> {
-        let index = self.with_vacant(|vacant| {
-            vacant.never_used += 1;
-            vacant.never_used - 1
-        });
-        ensure!(index <= INDEX_MASK, MPI_ERR_NO_MEM, "{index} {} handles are in use", H::NOUN);
-        let (segment, _) = locate(index);
-        let empty = |_| Slot { word: AtomicUsize::new(0), value: UnsafeCell::new(None) };
-        let slots = 1_usize << (segment as u32 + FIRST_SEGMENT_BITS);
-        self.segments[segment].get_or_init(|| (0..slots).map(empty).collect());
-        Ok(H::KIND << INDEX_BITS | index)
+        self.with_vacant(|vacant| {
+            let number = vacant.next;
+            ensure!(number <= INDEX_MASK, MPI_ERR_NO_MEM, "all {} handles are in use", H::NOUN);
+            if number.is_power_of_two() {
+                let empty = |_| Slot { word: AtomicUsize::new(0), value: UnsafeCell::new(None) };
+                let slots = Vec::from_iter((0..number).map(empty)).leak().as_mut_ptr();
+                self.segments[number.ilog2() as usize].store(slots, Ordering::Release);
+            }
+            vacant.next += 1;
+            Ok(H::KIND << INDEX_BITS | number)
+        })
     }
 
     pub fn insert(&self, value: T) -> Result<H> {
@@ -138,11 +144,29 @@ impl<H: Handle, T> Table<H, T> {
     }
 
     pub fn remove(&self, handle: H) -> Result<T> {
-        let slot = self.live(handle)?;
+        let slot = self.live(handle).ok_or_else(|| handle.invalid())?;
         // SAFETY: the caller holds the handle, and no borrow lasts across a removal.
         let value = unsafe { (*slot.value.get()).take() }.ok_or_else(|| handle.invalid())?;
         self.vacate(slot, handle);
         Ok(value)
+    }
+
+    /// As `update`, and then frees the handle and makes it null, if `action` says so.
+    #[inline(always)]
+    pub fn update_or_free<R>(
+        &self,
+        handle: &Cell<H>,
+        action: impl FnOnce(&mut T) -> (Result<R>, Fate),
+    ) -> Result<R> {
+        let slot = self.live(handle.get()).ok_or_else(|| handle.get().invalid())?;
+        // SAFETY: as in `find`.
+        let value = unsafe { &mut *slot.value.get() };
+        let (result, fate) = action(value.as_mut().ok_or_else(|| handle.get().invalid())?);
+        if let Fate::Spent = fate {
+            std::mem::forget(value.take());
+            self.vacate(slot, handle.replace(H::NULL));
+        }
+        result
     }
 
     #[inline(always)]
@@ -153,41 +177,26 @@ impl<H: Handle, T> Table<H, T> {
         self.with_vacant(move |vacant| vacant.freed.push(next));
     }
 
-    /// As `update`, and then frees the object and nulls the handle, unless `action` says to keep it.
-    #[inline(always)]
-    pub fn update_or_free<R>(
-        &self,
-        handle: &Cell<H>,
-        action: impl FnOnce(&mut T) -> (Result<R>, bool),
-    ) -> Result<R> {
-        let slot = self.live(handle.get())?;
-        // SAFETY: as in `borrow`.
-        let value = unsafe { &mut *slot.value.get() };
-        let (result, keep) = action(value.as_mut().ok_or_else(|| handle.get().invalid())?);
-        if !keep {
-            *value = None;
-            self.vacate(slot, handle.replace(H::NULL));
-        }
-        result
-    }
-
     /// The object, which the caller must stop using before it lets the handle be removed or
     /// runs any of the program's code.
     #[inline(always)]
-    pub fn borrow(&self, handle: H) -> Result<&T> {
+    pub fn find(&self, handle: H) -> Option<&T> {
         // SAFETY: only `insert`, `remove` and `update` write, and none runs on it meanwhile.
-        unsafe { &*self.live(handle)?.value.get() }.as_ref().ok_or_else(|| handle.invalid())
+        unsafe { &*self.live(handle)?.value.get() }.as_ref()
+    }
+
+    /// As `find`, with the reason if there is none.
+    #[inline(always)]
+    pub fn borrow(&self, handle: H) -> Result<&T> {
+        self.find(handle).ok_or_else(|| handle.invalid())
     }
 
     /// Changes an object that one thread uses at a time. `action` must not look the handle up.
     #[inline]
     pub fn update<R>(&self, handle: H, action: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
-        // SAFETY: as in `borrow`.
-        action(
-            unsafe { &mut *self.live(handle)?.value.get() }
-                .as_mut()
-                .ok_or_else(|| handle.invalid())?,
-        )
+        // SAFETY: as in `find`.
+        let value = self.live(handle).and_then(|slot| unsafe { &mut *slot.value.get() }.as_mut());
+        action(value.ok_or_else(|| handle.invalid())?)
     }
 
     #[inline(never)]
@@ -200,7 +209,7 @@ impl<H: Handle, T> Table<H, T> {
 
     /// The handles in use.
     pub fn handles(&self) -> impl Iterator<Item = H> {
-        let slots = self.segments.iter().filter_map(OnceLock::get).flatten();
+        let slots = (FIRST_SLOT..=INDEX_MASK).map_while(|number| self.slot(number));
         let words = slots.map(|slot| slot.word.load(Ordering::Acquire));
         words.filter(|word| *word != 0).map(H::from_word)
     }

@@ -11,13 +11,12 @@ use super::group::Group;
 use super::topology::Topology;
 use crate::constants::*;
 use crate::error::handler::Handler;
-use crate::error::{Error, Result, ensure};
-use crate::handle::{CommHandle, Table};
+use crate::error::{Error, Result};
+use crate::handle::{CommHandle, Handle, Table};
 use crate::job::{self, Call};
 use crate::sync::Lock;
 
 pub static COMMS: Table<CommHandle, Arc<Comm>> = Table::new();
-static WORLD: OnceLock<Arc<Comm>> = OnceLock::new();
 static SELF: OnceLock<Arc<Comm>> = OnceLock::new();
 
 pub struct Comm {
@@ -34,15 +33,46 @@ pub struct Comm {
 }
 
 /// A communicator for the length of a call. It is counted only if another thread could free it.
-pub struct Held(&'static Arc<Comm>, Option<Arc<Comm>>);
+pub struct Held {
+    pub handle: CommHandle,
+    borrowed: &'static Arc<Comm>,
+    counted: Option<Arc<Comm>>,
+}
 
 impl Deref for Held {
     type Target = Arc<Comm>;
 
     #[inline(always)]
     fn deref(&self) -> &Arc<Comm> {
-        self.1.as_ref().unwrap_or(self.0)
+        self.counted.as_ref().unwrap_or(self.borrowed)
     }
+}
+
+/// A rank or tag that a call cannot take. It is not yet in words, so the quick calls drop it freely.
+pub enum Misaddressed {
+    Rank { role: &'static str, rank: i32, size: usize },
+    Tag(i32),
+}
+
+impl From<Misaddressed> for Error {
+    #[cold]
+    fn from(mistake: Misaddressed) -> Self {
+        match mistake {
+            Misaddressed::Rank { role, rank, size } => {
+                let class = if role == "root" { MPI_ERR_ROOT } else { MPI_ERR_RANK };
+                let ranks = format!("the communicator has ranks 0 to {}", size - 1);
+                Self::new(class, format!("{role} {rank} is out of range: {ranks}"))
+            }
+            Misaddressed::Tag(tag) => Self::new(MPI_ERR_TAG, format!("the tag is negative: {tag}")),
+        }
+    }
+}
+
+type Checked<T> = std::result::Result<T, Misaddressed>;
+
+#[inline(always)]
+pub fn check_tag(tag: i32) -> Checked<u32> {
+    tag.try_into().map_err(|_| Misaddressed::Tag(tag))
 }
 
 impl Comm {
@@ -60,41 +90,36 @@ impl Comm {
         })
     }
 
-    pub fn predefine(call: Call, world: pcdp::Comm) {
+    /// Makes `MPI_COMM_SELF`, and returns `MPI_COMM_WORLD`.
+    pub fn predefine(call: Call, world: pcdp::Comm) -> Arc<Self> {
         SELF.get_or_init(|| Self::new(world.raw(call).alone(), "MPI_COMM_SELF", None));
-        WORLD.get_or_init(|| Self::new(world, "MPI_COMM_WORLD", None));
-    }
-
-    /// Also once the job has ended.
-    pub fn world() -> Option<&'static Arc<Self>> {
-        WORLD.get()
+        Self::new(world, "MPI_COMM_WORLD", None)
     }
 
     /// For a call that runs none of the program's code.
     #[inline(always)]
     pub fn get(handle: CommHandle) -> Result<Held> {
-        match WORLD.get() {
-            Some(world) if handle == MPI_COMM_WORLD => Ok(Held(world, None)),
-            _ => {
-                Self::other(handle).map(|comm| Held(comm, job::has_threads().then(|| comm.clone())))
-            }
+        if let (MPI_COMM_WORLD, Some(borrowed)) = (handle, job::world()) {
+            return Ok(Held { handle, borrowed, counted: None });
         }
+        let borrowed = Self::other(handle).ok_or_else(|| handle.invalid())?;
+        Ok(Held { handle, borrowed, counted: job::has_threads().then(|| borrowed.clone()) })
     }
 
     /// Only one that needs no counting.
     #[inline(always)]
     pub fn quick(handle: CommHandle) -> Option<&'static Self> {
         match handle {
-            MPI_COMM_WORLD => WORLD.get(),
+            MPI_COMM_WORLD => job::world(),
             _ if job::has_threads() => None,
-            _ => Self::other(handle).ok(),
+            _ => Self::other(handle),
         }
         .map(|comm| &**comm)
     }
 
-    #[inline(never)]
-    fn other(handle: CommHandle) -> Result<&'static Arc<Self>> {
-        SELF.get().filter(|_| handle == MPI_COMM_SELF).map_or_else(|| COMMS.borrow(handle), Ok)
+    #[inline(always)]
+    fn other(handle: CommHandle) -> Option<&'static Arc<Self>> {
+        if handle == MPI_COMM_SELF { SELF.get() } else { COMMS.find(handle) }
     }
 
     pub fn share(handle: CommHandle) -> Result<Arc<Self>> {
@@ -111,39 +136,34 @@ impl Comm {
         self.group.get_or_init(|| Group::new(members))
     }
 
-    /// Checks a rank that the program gave as a `role`, such as "root".
+    /// Checks a rank that the program gave as a `role`, such as "neighbour".
     #[inline(always)]
-    pub fn member(&self, rank: i32, role: &str) -> Result<usize> {
-        if (rank as usize) < self.size { Ok(rank as usize) } else { Err(self.stranger(rank, role)) }
-    }
-
-    #[cold]
-    fn stranger(&self, rank: i32, role: &str) -> Error {
-        let class = if role == "root" { MPI_ERR_ROOT } else { MPI_ERR_RANK };
-        let last = self.size - 1;
-        Error::new(
-            class,
-            format!("{role} {rank} is out of range: the communicator has ranks 0 to {last}"),
-        )
+    pub fn member(&self, rank: i32, role: &'static str) -> Checked<usize> {
+        let (index, size) = (rank as usize, self.size);
+        if index < size { Ok(index) } else { Err(Misaddressed::Rank { role, rank, size }) }
     }
 
     #[inline(always)]
-    pub fn destination(&self, rank: i32, tag: i32) -> Result<(Option<usize>, u32)> {
+    pub fn root(&self, rank: i32) -> Checked<usize> {
+        self.member(rank, "root")
+    }
+
+    #[inline(always)]
+    pub fn destination(&self, rank: i32, tag: i32) -> Checked<(Option<usize>, u32)> {
         let rank =
             if rank == MPI_PROC_NULL { None } else { Some(self.member(rank, "destination")?) };
-        ensure!(tag >= 0, MPI_ERR_TAG, "the tag is negative: {}", { tag });
-        Ok((rank, tag as u32))
+        Ok((rank, check_tag(tag)?))
     }
 
     #[inline(always)]
-    pub fn source(&self, rank: i32, tag: i32) -> Result<(Source, Option<u32>)> {
-        let source = match rank {
-            MPI_ANY_SOURCE => Source::Any,
-            MPI_PROC_NULL => Source::Nobody,
-            _ => Source::Rank(self.member(rank, "source")?),
+    pub fn source(&self, rank: i32, tag: i32) -> Checked<(Source, Option<u32>)> {
+        let source = match self.member(rank, "source") {
+            Ok(rank) => Source::Rank(rank),
+            Err(_) if rank == MPI_ANY_SOURCE => Source::Any,
+            Err(_) if rank == MPI_PROC_NULL => Source::Nobody,
+            Err(mistake) => return Err(mistake),
         };
-        ensure!(tag >= 0 || tag == MPI_ANY_TAG, MPI_ERR_TAG, "the tag is negative: {}", { tag });
-        Ok((source, tag.try_into().ok()))
+        Ok((source, if tag == MPI_ANY_TAG { None } else { Some(check_tag(tag)?) }))
     }
 
     /// A handle for a communicator made from this one.

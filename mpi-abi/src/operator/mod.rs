@@ -1,12 +1,12 @@
 //! An operator and a datatype, taken together as the runtime's reductions need them.
 
+pub mod builtin;
 #[cfg(target_arch = "x86_64")]
 mod extended;
-mod predefined;
+mod looped;
 pub mod user;
 
 use pcdp::raw::{Builtin, ElementType, Kernel, Operand, Reduce};
-pub use predefined::builtin;
 
 use crate::constants::*;
 use crate::datatype::Datatype;
@@ -26,7 +26,7 @@ pub struct Reduction {
 #[derive(Clone)]
 pub enum Method {
     Builtin(&'static Builtin),
-    Loop(&'static str, predefined::Loop),
+    Loop(&'static str, looped::Loop),
     User(Box<user::Applied>),
 }
 
@@ -41,7 +41,7 @@ impl Reduction {
 
     fn builtin(op: OpHandle, datatype: DatatypeHandle) -> Option<Self> {
         let basic = Basic::get(datatype)?;
-        Some(Self { element: &basic.element, method: Method::Builtin(builtin(op, basic.kind)?) })
+        Some(Self { element: &basic.element, method: Method::Builtin(basic.builtin(op)?) })
     }
 
     #[inline(never)]
@@ -49,7 +49,8 @@ impl Reduction {
         let item = Datatype::committed(handle)?;
         let element = item.item();
         let Some(name) = op.name().filter(|_| is_predefined(op)) else {
-            let applied = user::Applied { function: OPERATORS.get(op)?, handle, item };
+            let applied =
+                user::Applied { function: OPERATORS.get(op)?, handle, item: item.clone() };
             return Ok(Self { element, method: Method::User(Box::new(applied)) });
         };
         let Some(original) = item.original() else {
@@ -59,7 +60,7 @@ impl Reduction {
             );
         };
         let looped =
-            || Some(Self { element, method: Method::Loop(name, predefined::other(op, original)?) });
+            || Some(Self { element, method: Method::Loop(name, looped::find(op, original)?) });
         match Self::builtin(op, original).or_else(looped) {
             Some(reduction) => Ok(reduction),
             None => {

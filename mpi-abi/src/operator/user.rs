@@ -73,7 +73,8 @@ impl Applied {
     /// Whether packed bytes are already as the function expects them.
     fn suits(&self, packed: &[u8]) -> bool {
         let shape = &self.item.shape;
-        shape.layout.as_run() == Some((0, shape.extent() as usize))
+        shape.layout.start_of_run() == Some(0)
+            && shape.size as i64 == shape.extent()
             && packed.as_ptr().addr().is_multiple_of(shape.align)
     }
 
@@ -102,13 +103,14 @@ impl Applied {
             let part = start..output.len().min(start + batch * size);
             let count = part.len() / size;
             let lay_out = |room: &Room, side: Operand<'_>| {
-                let buffer = Buffer::placed(room.base, 0, count as i64, &self.item);
+                let buffer = Buffer::of_items(room.base, 0, count as i64, &self.item);
                 buffer.inspect(|buffer| buffer.unpack(&side.or(output)[part.clone()]))
             };
             lay_out(&rooms[0], left)?;
             let result = lay_out(&rooms[1], right)?;
             self.call(rooms[0].base, rooms[1].base, count);
-            result.pack_into(&mut output[part]);
+            // SAFETY: the part is as long as the buffer.
+            unsafe { result.pack_into(&mut output[part]) };
         }
         Ok(())
     }

@@ -1,8 +1,10 @@
 //! Requests: an operation under way, and for a persistent one the means to start it again.
 
 pub mod collective;
+mod copies;
 mod loan;
 pub mod orphans;
+pub mod spread;
 pub mod stage;
 pub mod transfer;
 pub mod turns;
@@ -15,7 +17,7 @@ use stage::Stage;
 use crate::argument::{Out, Status};
 use crate::constants::*;
 use crate::error::{Result, ensure, fail};
-use crate::handle::{CommHandle, RequestHandle, Table, leaks};
+use crate::handle::{CommHandle, Fate, RequestHandle, Table, leaks};
 use crate::job::Call;
 
 pub static REQUESTS: Table<RequestHandle, Request> = Table::new();
@@ -75,7 +77,7 @@ impl Operation {
 
     /// One that has no peer, and nothing to wait for.
     pub fn done(kind: Kind) -> Self {
-        Self::new(raw::Request::done(raw::Status::EMPTY), Stage::new(false), kind)
+        Self::new(raw::Request::done(raw::Status::EMPTY), Stage::blocking(), kind)
     }
 
     /// Waits for it, and gives the program its data.
@@ -101,9 +103,25 @@ impl Operation {
         }
     }
 
+    /// However it ends, it owns nothing afterwards.
     #[inline(always)]
-    pub fn finish(&mut self, call: &Call) -> Result<Status> {
-        self.settle(call).map(|status| self.status(status))
+    pub fn finish(&mut self, call: &Call, place: Option<&Cell<Status>>) -> Result<()> {
+        let outcome = self.settle(call).map(|status| {
+            if place.is_some() {
+                self.status(status).write(place);
+            }
+        });
+        self.stage.release();
+        outcome
+    }
+}
+
+#[inline(always)]
+fn status_without_entry(handle: RequestHandle) -> Option<Status> {
+    match handle {
+        MPI_REQUEST_NULL => Some(Status::EMPTY),
+        SENT => Some(Status::BLANK),
+        _ => None,
     }
 }
 
@@ -170,35 +188,37 @@ impl Request {
         })
     }
 
-    /// Waits for a request. It then becomes null or, if it is persistent, inactive.
+    /// Waits for a request. It then becomes null or, if it is persistent, inactive. Its status
+    /// is worked out only if there is a `place` for it.
     #[inline(always)]
-    pub fn complete(call: &Call, handle: &Cell<RequestHandle>) -> Result<Status> {
-        match handle.get() {
-            MPI_REQUEST_NULL => return Ok(Status::EMPTY),
-            SENT => {
-                handle.set(MPI_REQUEST_NULL);
-                return Ok(Status::BLANK);
-            }
-            _ => {}
+    pub fn complete(
+        call: &Call,
+        handle: &Cell<RequestHandle>,
+        place: Option<&Cell<Status>>,
+    ) -> Result<()> {
+        if let Some(status) = status_without_entry(handle.get()) {
+            handle.set(MPI_REQUEST_NULL);
+            status.write(place);
+            return Ok(());
         }
         REQUESTS.update_or_free(
             handle,
             #[inline(always)]
-            |request| {
-                let status = request.operation.finish(call).map_err(|error| error.on(request.comm));
-                let persists = request.restart.is_some();
-                if persists {
-                    request.operation = Operation::done(Kind::Inactive);
+            |Self { operation, restart, comm }| {
+                let outcome = operation.finish(call, place).map_err(|error| error.on(*comm));
+                if restart.is_none() {
+                    return (outcome, Fate::Spent);
                 }
-                (status, persists)
+                operation.kind = Kind::Inactive;
+                (outcome, Fate::Kept)
             },
         )
     }
 
     /// As `complete` for a request that is done, but leaves it to be completed again.
     pub fn inspect(call: &Call, handle: RequestHandle) -> Result<Status> {
-        if let SENT | MPI_REQUEST_NULL = handle {
-            return Self::complete(call, &Cell::new(handle));
+        if let Some(status) = status_without_entry(handle) {
+            return Ok(status);
         }
         REQUESTS.update(handle, |Self { operation, comm, .. }| {
             let status = operation.settle(call).map_err(|error| error.on(*comm))?;

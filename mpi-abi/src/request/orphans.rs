@@ -1,12 +1,12 @@
 //! Receives whose requests the program has freed. It can learn that one has completed only from
-//! some other call, so each call ends by delivering those that have.
+//! some other call, so while there are any, each call ends by delivering those that have.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Operation;
 use crate::error::Result;
-use crate::job::Call;
+use crate::job::{self, Call};
 use crate::sync::Lock;
 
 static ORPHANS: Lock<Vec<Operation>> = Lock::new(Vec::new());
@@ -17,6 +17,7 @@ pub fn adopt(mut receive: Operation) {
     let mut orphans = ORPHANS.lock();
     orphans.push(receive);
     ANY.store(true, Relaxed);
+    job::close_quick_way();
 }
 
 #[inline(always)]
@@ -29,9 +30,12 @@ pub fn exist() -> bool {
 pub fn deliver(call: Call, all: bool) -> Result<()> {
     let mut orphans = ORPHANS.lock();
     for mut orphan in orphans.extract_if(.., |orphan| all || orphan.raw.is_done()) {
-        orphan.finish(&call).map_err(|error| error.fatal())?;
+        orphan.finish(&call, None).map_err(|error| error.fatal())?;
     }
-    ANY.store(!orphans.is_empty(), Relaxed);
+    if orphans.is_empty() {
+        ANY.store(false, Relaxed);
+        job::open_quick_way();
+    }
     Ok(())
 }
 

@@ -4,10 +4,12 @@
 //! copy, or unpacked from one when the operation has completed.
 #![allow(unsafe_code)]
 
+use std::ptr::slice_from_raw_parts_mut;
 use std::sync::Arc;
 
+use super::copies::Copies;
 use super::loan::Loan;
-use crate::datatype::buffer::{Buffer, reserve};
+use crate::datatype::buffer::Buffer;
 use crate::error::Result;
 use crate::job::{self, Call};
 
@@ -17,14 +19,6 @@ pub struct Stage {
     /// Whether the program runs before the operation completes.
     pending: bool,
     copies: Option<Box<Copies>>,
-}
-
-#[derive(Default)]
-struct Copies {
-    /// Each with the buffers that are unpacked from it, in turn.
-    memory: Vec<(Vec<u8>, Vec<Buffer>)>,
-    loans: Vec<Loan>,
-    kept: Vec<Arc<dyn Send + Sync>>,
 }
 
 /// What an operation does with a buffer.
@@ -37,8 +31,18 @@ pub enum Access {
 
 impl Stage {
     #[inline(always)]
-    pub fn new(pending: bool) -> Self {
-        Self { pending, copies: None }
+    pub fn blocking() -> Self {
+        Self { pending: false, copies: None }
+    }
+
+    #[inline(always)]
+    pub fn pending() -> Self {
+        Self { pending: true, copies: None }
+    }
+
+    #[inline(always)]
+    fn copies(&mut self) -> &mut Copies {
+        self.copies.get_or_insert_with(Copies::new)
     }
 
     #[inline(always)]
@@ -79,22 +83,22 @@ impl Stage {
     fn place(&mut self, call: Call, buffer: &Buffer, access: Access) -> Result<*mut [u8]> {
         match buffer.direct() {
             Some(bytes) if !job::is_strict() => Ok(bytes),
-            _ => self.place_slowly(call, buffer.clone(), access),
+            _ => self.place_slowly(call, buffer, access),
         }
     }
 
     #[inline(never)]
-    fn place_slowly(&mut self, call: Call, buffer: Buffer, access: Access) -> Result<*mut [u8]> {
+    fn place_slowly(&mut self, call: Call, buffer: &Buffer, access: Access) -> Result<*mut [u8]> {
         match buffer.direct() {
-            Some(bytes) if !self.pending => self.lend(call, &buffer, access).map(|()| bytes),
-            _ => Ok(self.copy(call, &[buffer], access)?),
+            Some(bytes) if !self.pending => self.lend(call, buffer, access).map(|()| bytes),
+            _ => Ok(self.copy(call, std::slice::from_ref(buffer), access)?),
         }
     }
 
     fn lend(&mut self, call: Call, buffer: &Buffer, access: Access) -> Result<()> {
         if job::is_strict() {
             let loan = Loan::new(call, buffer, access != Access::Read, self.pending)?;
-            self.copies.get_or_insert_default().loans.push(loan);
+            self.copies().loans.push(loan);
         }
         Ok(())
     }
@@ -107,17 +111,20 @@ impl Stage {
         buffers: &[Buffer],
         access: Access,
     ) -> Result<&'static mut [u8]> {
-        let (mut memory, bytes) = (Vec::new(), buffers.iter().map(|buffer| buffer.bytes).sum());
-        reserve(&mut memory, bytes)?;
+        let bytes = buffers.iter().map(|buffer| buffer.bytes).sum();
+        let start = self.copies().room(bytes)?;
+        let mut next = start;
         for buffer in buffers {
             self.lend(call, buffer, access)?;
             if access != Access::Write {
-                buffer.pack_onto(&mut memory)?;
+                // SAFETY: the room has this part for this buffer.
+                unsafe { buffer.pack_into(slice_from_raw_parts_mut(next, buffer.bytes)) };
             }
+            if access != Access::Read {
+                self.copies().targets.push((buffer.clone(), next as usize));
+            }
+            next = next.wrapping_add(buffer.bytes);
         }
-        let targets = if access == Access::Read { Vec::new() } else { buffers.to_vec() };
-        let start = memory.as_mut_ptr();
-        self.copies.get_or_insert_default().memory.push((memory, targets));
         // SAFETY: that much is reserved, and stays in place in `self`. What has not been packed is
         // written by the runtime before anything reads it.
         Ok(unsafe { std::slice::from_raw_parts_mut(start, bytes) })
@@ -127,33 +134,23 @@ impl Stage {
     pub fn keep<T: Send + Sync + 'static>(&mut self, value: T) -> &'static T {
         let kept = Arc::new(value);
         let place = Arc::as_ptr(&kept);
-        self.copies.get_or_insert_default().kept.push(kept);
+        self.copies().kept.push(kept);
         // SAFETY: it stays in place for as long as `self` lives.
         unsafe { &*place }
+    }
+
+    /// Gives up its copies, which the runtime must have let go of.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        if let Some(copies) = self.copies.take() {
+            copies.recycle();
+        }
     }
 
     /// Once the operation has succeeded, gives the program the first `bytes` of its results.
     #[inline(always)]
     pub fn deliver(&mut self, bytes: impl FnOnce() -> usize) -> Result<()> {
-        if self.copies.is_none() { Ok(()) } else { self.deliver_copies(bytes()) }
-    }
-
-    #[inline(never)]
-    fn deliver_copies(&mut self, mut left: usize) -> Result<()> {
-        let copies = self.copies.take().unwrap_or_default();
-        copies.loans.iter().try_for_each(Loan::check)?;
-        for (memory, targets) in &copies.memory {
-            let mut offset = 0;
-            for target in targets {
-                let bytes = target.bytes.min(left);
-                // SAFETY: the operation has written that much.
-                target.unpack(unsafe {
-                    std::slice::from_raw_parts(memory.as_ptr().add(offset), bytes)
-                });
-                (offset, left) = (offset + bytes, left - bytes);
-            }
-        }
-        Ok(())
+        self.copies.as_mut().map_or(Ok(()), |copies| deliver(copies, bytes()))
     }
 
     /// The program has let go of the request, so nothing can be said about when it uses the buffers.
@@ -162,6 +159,28 @@ impl Stage {
             copies.loans.clear();
         }
     }
+}
+
+impl Drop for Stage {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+#[inline(never)]
+fn deliver(copies: &mut Copies, mut left: usize) -> Result<()> {
+    if !copies.loans.is_empty() {
+        copies.loans.drain(..).try_for_each(|loan| loan.check())?;
+    }
+    for (target, packed) in &copies.targets {
+        let bytes = target.bytes.min(left);
+        // SAFETY: the operation has written that much.
+        target.unpack(unsafe { std::slice::from_raw_parts(*packed as *const u8, bytes) });
+        left -= bytes;
+    }
+    copies.targets.clear();
+    Ok(())
 }
 
 #[inline(always)]

@@ -8,15 +8,11 @@ use pcdp::raw::{Inbound, Matched, Outbound, SendMode};
 
 use super::stage::{Access, Stage};
 use super::{Kind, Operation, status_of};
-use crate::argument::{Address, Status};
+use crate::argument::{Data, Status};
 use crate::datatype::buffer::Buffer;
 use crate::error::Result;
-use crate::handle::DatatypeHandle;
 use crate::job::Call;
 use crate::object::comm::Comm;
-
-/// A buffer, count and datatype, as the program gave them.
-pub type Data = (Address, i64, DatatypeHandle);
 
 /// A message may end anywhere in its receive's datatype.
 pub const ANY_LENGTH: Layout = Layout::new::<u8>();
@@ -32,8 +28,8 @@ pub struct Incoming {
 }
 
 /// Nothing moves to or from `MPI_PROC_NULL`, so its buffer may be anything.
-fn buffer((address, count, datatype): Data, has_peer: bool) -> Result<Buffer> {
-    Buffer::new(address, if has_peer { count } else { count.min(0) }, datatype)
+fn buffer(data: Data, has_peer: bool) -> Result<Buffer> {
+    Buffer::new(if has_peer { data } else { data.with_count(data.count.min(0)) })
 }
 
 impl Outgoing {
@@ -44,12 +40,12 @@ impl Outgoing {
     }
 
     pub fn run(&self, call: Call, comm: &Comm) -> Result<()> {
-        let mut stage = Stage::new(false);
+        let mut stage = Stage::blocking();
         Ok(comm.raw(call).send(stage.read(call, &self.buffer)?, self.to)?)
     }
 
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
-        let mut stage = Stage::new(true);
+        let mut stage = Stage::pending();
         let data = stage.read(call, &self.buffer)?;
         // SAFETY: the program lends its buffer until the request completes, which holds the stage.
         let raw = unsafe { comm.raw(call).isend(data, self.to) }?;
@@ -69,35 +65,40 @@ impl Incoming {
     }
 
     pub fn run(&self, call: Call, comm: &Comm) -> Result<Status> {
-        let mut stage = Stage::new(false);
+        let mut stage = Stage::blocking();
         let status =
             comm.raw(call).recv(stage.write(call, &self.buffer, Access::Write)?, self.from)?;
         stage.deliver(|| status.bytes)?;
         Ok(status_of(status))
     }
 
-    /// Runs it together with a send. If that `replaces`, the two have one buffer by design.
-    pub fn run_with(
+    /// Runs it together with a send.
+    pub fn run_with(&self, call: Call, comm: &Comm, send: &Outgoing) -> Result<Status> {
+        self.exchange(call, comm, send.to, |stage, room| stage.read_apart(call, &send.buffer, room))
+    }
+
+    /// Runs it together with a send of what its buffer holds now.
+    pub fn replace(&self, call: Call, comm: &Comm, send: &Outgoing) -> Result<Status> {
+        let copy = send.buffer.packed()?;
+        self.exchange(call, comm, send.to, |_, _| Ok(&copy))
+    }
+
+    fn exchange<'a>(
         &self,
         call: Call,
         comm: &Comm,
-        send: &Outgoing,
-        replaces: bool,
+        to: Outbound,
+        data: impl FnOnce(&mut Stage, &[u8]) -> Result<&'a [u8]>,
     ) -> Result<Status> {
-        let mut stage = Stage::new(false);
+        let mut stage = Stage::blocking();
         let room = stage.write(call, &self.buffer, Access::Write)?;
-        let copy = if replaces { Some(send.buffer.packed()?) } else { None };
-        let data = match &copy {
-            Some(copy) => copy,
-            None => stage.read_apart(call, &send.buffer, room)?,
-        };
-        let status = comm.raw(call).sendrecv(data, send.to, room, self.from)?;
+        let status = comm.raw(call).sendrecv(data(&mut stage, room)?, to, room, self.from)?;
         stage.deliver(|| status.bytes)?;
         Ok(status_of(status))
     }
 
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
-        let mut stage = Stage::new(true);
+        let mut stage = Stage::pending();
         let room = stage.write(call, &self.buffer, Access::Write)?;
         // SAFETY: as for a send.
         let raw = unsafe { comm.raw(call).irecv(room, self.from) }?;
@@ -106,7 +107,7 @@ impl Incoming {
 
     /// Starts receiving a message that a probe has matched.
     pub fn start_matched(call: Call, buffer: &Buffer, message: Matched) -> Result<Operation> {
-        let mut stage = Stage::new(true);
+        let mut stage = Stage::pending();
         let room = stage.write(call, buffer, Access::Write)?;
         // SAFETY: as for a send.
         let raw = unsafe { message.irecv(&call, Some(room), buffer.element, ANY_LENGTH) }?;

@@ -40,6 +40,11 @@ fn datatypes_move_the_bytes_that_they_describe() {
 }
 
 #[test]
+fn any_nesting_of_datatypes_packs_and_unpacks_exactly_its_bytes() {
+    passes("layouts", &[2]);
+}
+
+#[test]
 fn groups_communicators_and_topologies_have_the_right_members() {
     assert_eq!(passes("objects", &[4]).stdout, "deleted while the library still runs\n");
 }

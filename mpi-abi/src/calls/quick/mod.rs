@@ -1,15 +1,15 @@
 //! The commonest calls in their commonest case: a basic datatype, valid arguments, no `--strict`.
+//! They stage nothing and word no errors, so each is a short stretch of code inside its entry point.
 //!
 //! Each gives `None`, having done nothing, if the case is any other. The general implementation
-//! then runs, and has all the error messages.
+//! then runs. The checks are the ones that it uses.
 #![allow(unsafe_code)]
 
 mod collectives;
 mod point_to_point;
 
 pub use self::{collectives::*, point_to_point::*};
-use crate::argument::{Address, Number, Out, Status};
-use crate::constants::*;
+use crate::argument::{Data, Out, Status};
 use crate::datatype::basic::Basic;
 use crate::datatype::buffer::plain;
 use crate::error::{Error, Result};
@@ -17,7 +17,6 @@ use crate::handle::*;
 use crate::job::Call;
 use crate::object::comm::Comm;
 use crate::request::stage::overlap;
-use crate::request::transfer::Data;
 
 type Outcome = Option<Result<()>>;
 
@@ -27,18 +26,13 @@ fn outcome(result: pcdp::Result<()>) -> Outcome {
 }
 
 #[inline(always)]
-fn input((address, count, datatype): Data) -> Option<(&'static [u8], &'static Basic)> {
+fn input(data: Data) -> Option<(&'static [u8], &'static Basic)> {
     // SAFETY: the program has lent the buffer for the operation.
-    plain(address, count, datatype).map(|(bytes, basic)| (unsafe { &*bytes }, basic))
+    plain(data).map(|(bytes, basic)| (unsafe { &*bytes }, basic))
 }
 
 #[inline(always)]
-fn output((address, count, datatype): Data) -> Option<(&'static mut [u8], &'static Basic)> {
+fn output(data: Data) -> Option<(&'static mut [u8], &'static Basic)> {
     // SAFETY: as for `input`, and a call whose buffers overlap goes no further here.
-    plain(address, count, datatype).map(|(bytes, basic)| (unsafe { &mut *bytes }, basic))
-}
-
-#[inline(always)]
-fn member(comm: &Comm, rank: i32) -> Option<usize> {
-    Some(rank as usize).filter(|rank| *rank < comm.size)
+    plain(data).map(|(bytes, basic)| (unsafe { &mut *bytes }, basic))
 }

@@ -1,12 +1,9 @@
-//! The predefined operators: the runtime's own for integers and floats, and loops for the rest.
+//! The predefined operators that the runtime has not: on pairs, complex numbers and `long double`.
 
 use std::ops::{Add, Mul, Sub};
 
 use pcdp::bytemuck::{self, Pod};
-use pcdp::raw::{Builtin, Operand};
-use pcdp::{
-    BitAnd, BitOr, BitXor, LogicalAnd, LogicalOr, LogicalXor, Max, Min, Operator, Prod, Sum,
-};
+use pcdp::raw::Operand;
 
 #[cfg(target_arch = "x86_64")]
 use super::extended::LongDouble;
@@ -17,60 +14,6 @@ use crate::handle::{DatatypeHandle, OpHandle};
 
 /// Sets its first argument to the combination of the others, item by packed item.
 pub type Loop = fn(&mut [u8], Operand<'_>, Operand<'_>);
-
-macro_rules! builtins {
-    ($op:ident, $type:ty: $($handle:ident $operator:ident)*) => {
-        match $op {
-            $($handle => Some(&const { <$operator as Operator<$type>>::BUILTIN.named(stringify!($handle)) }),)*
-            _ => None,
-        }
-    };
-}
-
-#[inline(always)]
-pub fn builtin(op: OpHandle, kind: Kind) -> Option<&'static Builtin> {
-    macro_rules! logic {
-        ($type:ty) => { builtins!(op, $type: MPI_LAND LogicalAnd MPI_LOR LogicalOr MPI_LXOR LogicalXor) };
-    }
-    macro_rules! bits {
-        ($type:ty) => { builtins!(op, $type: MPI_BAND BitAnd MPI_BOR BitOr MPI_BXOR BitXor) };
-    }
-    macro_rules! real {
-        ($type:ty) => { builtins!(op, $type: MPI_SUM Sum MPI_PROD Prod MPI_MIN Min MPI_MAX Max) };
-    }
-    // What does not depend on the sign is compiled once for both.
-    macro_rules! integer {
-        ($type:ty, $unsigned:ty) => {
-            builtins!(op, $type: MPI_MIN Min MPI_MAX Max)
-                .or(builtins!(op, $unsigned: MPI_SUM Sum MPI_PROD Prod))
-                .or(bits!($unsigned))
-                .or(logic!($unsigned))
-        };
-    }
-    match kind {
-        Kind::F64 => real!(f64),
-        Kind::F32 => real!(f32),
-        Kind::I8 => integer!(i8, u8),
-        Kind::I16 => integer!(i16, u16),
-        Kind::I32 => integer!(i32, u32),
-        Kind::I64 => integer!(i64, u64),
-        Kind::I128 => integer!(i128, u128),
-        Kind::U8 => integer!(u8, u8),
-        Kind::U16 => integer!(u16, u16),
-        Kind::U32 => integer!(u32, u32),
-        Kind::U64 => integer!(u64, u64),
-        Kind::Byte => bits!(u8),
-        Kind::Logical(1) => logic!(u8),
-        Kind::Logical(2) => logic!(u16),
-        Kind::Logical(4) => logic!(u32),
-        Kind::Logical(8) => logic!(u64),
-        Kind::Logical(_) => logic!(u128),
-        // Complex numbers add part by part.
-        Kind::Complex32 => builtins!(op, f32: MPI_SUM Sum),
-        Kind::Complex64 => builtins!(op, f64: MPI_SUM Sum),
-        _ => None,
-    }
-}
 
 /// Combines items that are an `A` followed at once by a `B`.
 #[inline(always)]
@@ -98,13 +41,8 @@ fn each<A: Pod, B: Pod>(
 /// Whether the right value replaces the left. A NaN is passed on, as by the runtime's operators.
 fn beats<T: PartialOrd, const MAX: bool>(right: T, left: T) -> bool {
     match right.partial_cmp(&left) {
-        Some(order) => {
-            if MAX {
-                order.is_gt()
-            } else {
-                order.is_lt()
-            }
-        }
+        Some(order) if MAX => order.is_gt(),
+        Some(order) => order.is_lt(),
         None => left.partial_cmp(&left).is_some(),
     }
 }
@@ -151,8 +89,7 @@ fn long_double(op: OpHandle) -> Option<Loop> {
     }
 }
 
-/// The operators that the runtime has not.
-pub fn other(op: OpHandle, datatype: DatatypeHandle) -> Option<Loop> {
+pub fn find(op: OpHandle, datatype: DatatypeHandle) -> Option<Loop> {
     let kind = |handle| Basic::get(handle).map(|basic| basic.kind);
     let Some(&(_, value, index)) = PAIRS.iter().find(|(pair, ..)| *pair == datatype) else {
         return match kind(datatype)? {
