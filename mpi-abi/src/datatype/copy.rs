@@ -71,7 +71,7 @@ impl Items<'_> {
 
     #[inline(always)]
     unsafe fn copy<const PACK: bool>(self, count: usize, packed: *mut u8) {
-        let Layout { size, .. } = *self.layout;
+        let size = self.layout.size;
         // SAFETY: by the caller's promise.
         unsafe {
             match self.layout.start_of_run() {
@@ -87,6 +87,7 @@ impl Items<'_> {
     #[inline(never)]
     unsafe fn copy_composite<const PACK: bool>(self, count: usize, packed: *mut u8) {
         let Layout { size, runs, .. } = *self.layout;
+        // A loop over items beats a loop over one item's runs only if it is much the longer.
         let is_long = |items: usize| items >= 2 * runs;
         let batch = || (BATCH_BYTES / self.stride.unsigned_abs().max(1)) as usize;
         // SAFETY: each item's runs meet its own part of `packed`.
@@ -172,7 +173,14 @@ unsafe fn copy_strided<const PACK: bool>(
         return unsafe { copy_runs_with_avx::<PACK>(count, start_of, bytes, packed, step) };
     }
     // SAFETY: by the caller's promise.
-    unsafe { copy_runs::<PACK>(count, start_of, bytes, packed, step) }
+    unsafe {
+        match bytes {
+            // A single number, for which it pays that the compiler knows the step too.
+            4 if step == 4 => copy_runs::<PACK>(count, start_of, 4, packed, 4),
+            8 if step == 8 => copy_runs::<PACK>(count, start_of, 8, packed, 8),
+            _ => copy_runs::<PACK>(count, start_of, bytes, packed, step),
+        }
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

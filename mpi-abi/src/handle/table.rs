@@ -6,8 +6,8 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
-use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Handle, leaks};
 use crate::constants::MPI_ERR_NO_MEM;
@@ -16,19 +16,20 @@ use crate::job::Call;
 use crate::sync::Lock;
 
 const INDEX_BITS: u32 = 27;
-const INDEX_MASK: usize = (1 << INDEX_BITS) - 1;
 const ONE_GENERATION: usize = 1 << 32;
-/// Slot numbers start here. Segment `n` has the numbers whose highest bit is `n`.
-const FIRST_SLOT: usize = 1 << 7;
-const SEGMENTS: usize = INDEX_BITS as usize;
+/// An index is a segment's number and, in so many bits, a place in that segment.
+const PLACE_BITS: u32 = 22;
+const PLACE_MASK: usize = (1 << PLACE_BITS) - 1;
+const SEGMENTS: usize = 1 << (INDEX_BITS - PLACE_BITS);
+/// Each segment is twice the size of the one before, until its places run out.
+const FIRST_SEGMENT: usize = 128;
 
 pub fn kind(word: usize) -> usize {
     (word % ONE_GENERATION) >> INDEX_BITS
 }
 
 pub struct Table<H, T> {
-    /// Each is null, or the start of slots that are never freed.
-    segments: [AtomicPtr<Slot<T>>; SEGMENTS],
+    segments: [OnceLock<Box<[Slot<T>]>>; SEGMENTS],
     vacant: UnsafeCell<Vacant>,
     vacant_lock: Lock<()>,
     handle: PhantomData<H>,
@@ -49,7 +50,7 @@ pub enum Fate {
 struct Vacant {
     /// The handles that freed slots will have next.
     freed: Vec<usize>,
-    /// The lowest number that has not been used.
+    /// The lowest index that has not been used.
     next: usize,
 }
 
@@ -60,8 +61,8 @@ unsafe impl<H, T: Send> Sync for Table<H, T> {}
 impl<H: Handle, T> Table<H, T> {
     pub const fn new() -> Self {
         Self {
-            segments: [const { AtomicPtr::new(null_mut()) }; SEGMENTS],
-            vacant: UnsafeCell::new(Vacant { freed: Vec::new(), next: FIRST_SLOT }),
+            segments: [const { OnceLock::new() }; SEGMENTS],
+            vacant: UnsafeCell::new(Vacant { freed: Vec::new(), next: 0 }),
             vacant_lock: Lock::new(()),
             handle: PhantomData,
         }
@@ -69,11 +70,7 @@ impl<H: Handle, T> Table<H, T> {
 
     #[inline(always)]
     fn slot(&self, word: usize) -> Option<&Slot<T>> {
-        let number = word & INDEX_MASK;
-        let segment = (number | 1).ilog2();
-        let first = NonNull::new(self.segments[segment as usize].load(Ordering::Acquire))?;
-        // SAFETY: the segment has a slot for each value of the lower bits.
-        Some(unsafe { first.add(number ^ 1 << segment).as_ref() })
+        self.segments[(word >> PLACE_BITS) % SEGMENTS].get()?.get(word & PLACE_MASK)
     }
 
     #[inline(always)]
@@ -100,15 +97,14 @@ impl<H: Handle, T> Table<H, T> {
     #[cold]
     fn grow(&self) -> Result<usize> {
         self.with_vacant(|vacant| {
-            let number = vacant.next;
-            ensure!(number <= INDEX_MASK, MPI_ERR_NO_MEM, "all {} handles are in use", H::NOUN);
-            if number.is_power_of_two() {
-                let empty = |_| Slot { word: AtomicUsize::new(0), value: UnsafeCell::new(None) };
-                let slots = Vec::from_iter((0..number).map(empty)).leak().as_mut_ptr();
-                self.segments[number.ilog2() as usize].store(slots, Ordering::Release);
-            }
-            vacant.next += 1;
-            Ok(H::KIND << INDEX_BITS | number)
+            let (index, segment) = (vacant.next, vacant.next >> PLACE_BITS);
+            ensure!(segment < SEGMENTS, MPI_ERR_NO_MEM, "all {} handles are in use", H::NOUN);
+            let size = (FIRST_SEGMENT << segment).min(1 << PLACE_BITS);
+            let empty = |_| Slot { word: AtomicUsize::new(0), value: UnsafeCell::new(None) };
+            self.segments[segment].get_or_init(|| (0..size).map(empty).collect());
+            let is_last = index & PLACE_MASK == size - 1;
+            vacant.next = if is_last { (segment + 1) << PLACE_BITS } else { index + 1 };
+            Ok(H::KIND << INDEX_BITS | index)
         })
     }
 
@@ -209,7 +205,7 @@ impl<H: Handle, T> Table<H, T> {
 
     /// The handles in use.
     pub fn handles(&self) -> impl Iterator<Item = H> {
-        let slots = (FIRST_SLOT..=INDEX_MASK).map_while(|number| self.slot(number));
+        let slots = self.segments.iter().filter_map(OnceLock::get).flatten();
         let words = slots.map(|slot| slot.word.load(Ordering::Acquire));
         words.filter(|word| *word != 0).map(H::from_word)
     }
