@@ -31,7 +31,7 @@ fn running(call: Call, comm: CommHandle, body: impl FnOnce(Call) -> Result<()>) 
     any_time(call, comm, |call| {
         job::admit()?;
         body(call)?;
-        if orphans::exist() { orphans::deliver(call, false) } else { Ok(()) }
+        if orphans::exist() { orphans::deliver_done(call) } else { Ok(()) }
     })
 }
 

@@ -4,17 +4,20 @@
 //! bounds the size of one message, and there is never anything in it to wait for.
 
 use super::*;
+use crate::object::comm::SendBuffer;
 use crate::request::{Kind, Operation, Request};
 use crate::sync::Lock;
 
-type Attachment = Lock<Option<(usize, i64)>>;
+type Attachment = Lock<Option<SendBuffer>>;
 
 static PROCESS_BUFFER: Attachment = Lock::new(None);
 
 pub(super) fn check_room(comm: &Comm, bytes: usize) -> Result<()> {
     match comm.send_buffer.lock().or(*PROCESS_BUFFER.lock()) {
         None => fail!(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach"),
-        Some((address, size)) if address != MPI_BUFFER_AUTOMATIC && size < bytes as i64 => {
+        Some(SendBuffer { address, size })
+            if address != MPI_BUFFER_AUTOMATIC && size < bytes as i64 =>
+        {
             fail!(MPI_ERR_BUFFER, "the message has {bytes} bytes, and the attached buffer {size}")
         }
         Some(_) => Ok(()),
@@ -27,14 +30,17 @@ fn attach(attachment: &Attachment, buffer: Address, size: i64) -> Result<()> {
     Buffer::new(Data { address: buffer, count: size, datatype: MPI_BYTE })?;
     let mut attached = attachment.lock();
     ensure!(attached.is_none(), MPI_ERR_BUFFER, "a buffer is attached already");
-    *attached = Some((buffer.value(), size));
+    *attached = Some(SendBuffer { address: buffer.value(), size });
     Ok(())
 }
 
 fn detach(attachment: &Attachment, buffer: Address, size: Number) -> Result<()> {
-    let (address, bytes) = attachment.lock().take().unwrap_or_default();
-    buffer.set_pointer(address, &"buffer_addr")?;
-    size.set(bytes)
+    let mut attached = attachment.lock();
+    let detached = attached.unwrap_or_default();
+    buffer.set_pointer(detached.address, &"buffer_addr")?;
+    size.set(detached.size)?;
+    *attached = None;
+    Ok(())
 }
 
 pub fn buffer_attach(_: Call, buffer: Address, size: i64) -> Result<()> {

@@ -1,18 +1,13 @@
-//! Starting and ending, versions, time, memory, and handles as integers.
+//! Starting and ending, versions, time and memory.
 #![allow(unsafe_code)]
 
 use nix::libc;
 use nix::time::{ClockId, clock_getres, clock_gettime};
 
 use super::*;
-use crate::datatype::DATATYPES;
-use crate::error::handler::HANDLERS;
 use crate::job;
-use crate::object::comm::COMMS;
-use crate::object::group::GROUPS;
-use crate::object::info::{INFOS, Info};
-use crate::operator::OPERATORS;
-use crate::request::{REQUESTS, orphans};
+use crate::object::info::Info;
+use crate::request::orphans;
 
 pub fn init(call: Call, _argc: Out<i32>, _argv: Out<*mut *mut u8>) -> Result<()> {
     job::start(call, MPI_THREAD_SINGLE).map(drop)
@@ -32,8 +27,7 @@ pub fn finalize(call: Call) -> Result<()> {
     for comm in [MPI_COMM_SELF, MPI_COMM_WORLD] {
         Comm::get(comm)?.attributes.clear(comm)?;
     }
-    orphans::deliver(call, job::is_strict())?;
-    orphans::forget();
+    orphans::deliver_last(call)?;
     // The standard asks a program to complete its operations, but not to free its other objects.
     let is_operation = |noun: &str| [RequestHandle::NOUN, MessageHandle::NOUN].contains(&noun);
     let unfinished = leaks::remaining(is_operation).join(" never completed or freed; ");
@@ -139,7 +133,10 @@ pub fn alloc_mem(_: Call, size: i64, info: InfoHandle, base: Address) -> Result<
     let hints = Info::hints(info)?;
     let asked = hints
         .value(b"mpi_minimum_memory_alignment")
-        .and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+        .and_then(|text| str::from_utf8(text).ok()?.parse::<usize>().ok())
+        .filter(|bytes| bytes.is_power_of_two());
+    // If `baseptr` is null, this fails before there is memory to lose.
+    base.set_pointer(0, &"baseptr")?;
     let mut memory = std::ptr::null_mut();
     // SAFETY: it only writes `memory`.
     let failure =
@@ -152,24 +149,4 @@ pub fn free_mem(_: Call, base: Address) -> Result<()> {
     // SAFETY: the standard binds the program to pass what `MPI_Alloc_mem` gave it.
     unsafe { libc::free(base.value() as *mut libc::c_void) };
     Ok(())
-}
-
-/// The lower half of a handle is enough to find the whole.
-pub fn to_int(handle: impl Handle) -> i32 {
-    handle.word() as i32
-}
-
-pub fn from_int<H: Handle>(number: i32) -> H {
-    let half = number as u32 as usize;
-    H::from_word(match H::KIND {
-        CommHandle::KIND => COMMS.complete(half).0,
-        DatatypeHandle::KIND => DATATYPES.complete(half).0,
-        ErrhandlerHandle::KIND => HANDLERS.complete(half).0,
-        GroupHandle::KIND => GROUPS.complete(half).0,
-        InfoHandle::KIND => INFOS.complete(half).0,
-        MessageHandle::KIND => super::probe::MESSAGES.complete(half).0,
-        OpHandle::KIND => OPERATORS.complete(half).0,
-        RequestHandle::KIND => REQUESTS.complete(half).0,
-        _ => half,
-    })
 }

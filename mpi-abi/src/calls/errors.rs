@@ -24,11 +24,11 @@ pub fn add_error_string(_: Call, code: i32, text: In<u8>) -> Result<()> {
 }
 
 pub fn remove_error_class(_: Call, class: i32) -> Result<()> {
-    codes::remove(class, true)
+    codes::remove_class(class)
 }
 
 pub fn remove_error_code(_: Call, code: i32) -> Result<()> {
-    codes::remove(code, false)
+    codes::remove_code(code)
 }
 
 pub fn remove_error_string(_: Call, code: i32) -> Result<()> {

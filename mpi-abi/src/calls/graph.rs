@@ -1,6 +1,6 @@
 //! Calls on graph topologies, whole and distributed. Ranks keep their order.
 
-use pcdp::bytemuck::{cast_slice, cast_slice_mut};
+use pcdp::bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use pcdp::raw::{Blocks, Collective, ElementType, packed};
 
 use super::*;
@@ -119,8 +119,21 @@ pub fn dist_graph_create_adjacent(
     Ok(())
 }
 
+/// What one end of an edge is told of it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "pcdp::bytemuck")]
+#[repr(C)]
+struct News {
+    direction: i32,
+    other_end: i32,
+    weight: i32,
+}
+
+const ARRIVES: i32 = 0;
+const LEAVES: i32 = 1;
+
 /// Gives each rank its list, and returns what all have given this one.
-fn exchange(call: Call, comm: &Comm, lists: &[Vec<[i32; 3]>]) -> Result<Vec<[i32; 3]>> {
+fn exchange(call: Call, comm: &Comm, lists: &[Vec<News>]) -> Result<Vec<News>> {
     let (raw, element) = (comm.raw(call), ElementType::of::<u8>());
     let sizes: Vec<usize> = lists.iter().map(|list| size_of_val(&list[..])).collect();
     let (mut incoming, blocks) = (sizes.clone(), Blocks::Equal(size_of::<usize>()));
@@ -129,7 +142,7 @@ fn exchange(call: Call, comm: &Comm, lists: &[Vec<[i32; 3]>]) -> Result<Vec<[i32
         element,
     )?;
 
-    let mut received = vec![[0; 3]; incoming.iter().sum::<usize>() / size_of::<[i32; 3]>()];
+    let mut received = vec![News::zeroed(); incoming.iter().sum::<usize>() / size_of::<News>()];
     let (sent, sent_ranges, ranges) = (lists.concat(), packed(sizes), packed(incoming));
     let input = Some((cast_slice(&sent), Blocks::Ranges(&sent_ranges)));
     let (output, blocks) = (cast_slice_mut(&mut received), Blocks::Ranges(&ranges));
@@ -159,20 +172,19 @@ pub fn dist_graph_create(
     }
     let ends = read_edges(&comm, starts.len() as i32, destinations, weights)?;
 
-    // Each end of an edge is told whether the edge leaves it, the other end, and the weight.
     let mut news = vec![Vec::new(); comm.size];
     for (edge, (&from, &to)) in starts.iter().zip(&ends.ranks).enumerate() {
         let weight = ends.weights.as_ref().map_or(1, |weights| weights[edge]);
-        news[from].push([1, to, weight]);
-        news[to as usize].push([0, from as i32, weight]);
+        news[from].push(News { direction: LEAVES, other_end: to, weight });
+        news[to as usize].push(News { direction: ARRIVES, other_end: from as i32, weight });
     }
     let mine = exchange(call, &comm, &news)?;
-    let side = |leaves| {
-        let column =
-            |at: usize| mine.iter().filter(|edge| edge[0] == leaves).map(|edge| edge[at]).collect();
-        Edges { ranks: column(1), weights: ends.weights.is_some().then(|| column(2)) }
+    let side = |direction| {
+        let edges = mine.iter().filter(|edge| edge.direction == direction);
+        let (ranks, weights) = edges.map(|edge| (edge.other_end, edge.weight)).unzip();
+        Edges { ranks, weights: ends.weights.is_some().then_some(weights) }
     };
-    let topology = Topology::Distributed { sources: side(0), destinations: side(1) };
+    let topology = Topology::Distributed { sources: side(ARRIVES), destinations: side(LEAVES) };
     new.set(comm.split(call, Some(0), 0, Some(topology))?);
     Ok(())
 }

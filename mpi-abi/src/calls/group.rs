@@ -1,5 +1,7 @@
 //! Calls that examine groups and make them from others.
 
+use std::sync::Arc;
+
 use super::*;
 use crate::object::group::{GROUPS, Group};
 
@@ -41,7 +43,7 @@ fn publish(
     members: impl IntoIterator<Item = usize>,
     new: Out<GroupHandle>,
 ) -> Result<()> {
-    new.cell()?.set(Group::new(members).register(call)?);
+    new.cell()?.set(Arc::new(Group::new(members)).register(call)?);
     Ok(())
 }
 
@@ -52,7 +54,7 @@ pub fn group_union(
     new: Out<GroupHandle>,
 ) -> Result<()> {
     let (a, b) = (Group::get(a)?, Group::get(b)?);
-    publish(call, a.members.iter().copied().chain(b.filter(&a, false)), new)
+    publish(call, a.members.iter().copied().chain(b.without(&a)), new)
 }
 
 pub fn group_intersection(
@@ -61,7 +63,7 @@ pub fn group_intersection(
     b: GroupHandle,
     new: Out<GroupHandle>,
 ) -> Result<()> {
-    publish(call, Group::get(a)?.filter(&*Group::get(b)?, true), new)
+    publish(call, Group::get(a)?.shared_with(&*Group::get(b)?), new)
 }
 
 pub fn group_difference(
@@ -70,23 +72,26 @@ pub fn group_difference(
     b: GroupHandle,
     new: Out<GroupHandle>,
 ) -> Result<()> {
-    publish(call, Group::get(a)?.filter(&*Group::get(b)?, false), new)
+    publish(call, Group::get(a)?.without(&*Group::get(b)?), new)
 }
 
-fn subgroup(
+fn include(
     call: Call,
     group: GroupHandle,
     ranks: impl Iterator<Item = i64>,
-    include: bool,
+    new: Out<GroupHandle>,
+) -> Result<()> {
+    publish(call, Group::get(group)?.select(ranks)?.members, new)
+}
+
+fn exclude(
+    call: Call,
+    group: GroupHandle,
+    ranks: impl Iterator<Item = i64>,
     new: Out<GroupHandle>,
 ) -> Result<()> {
     let group = Group::get(group)?;
-    let listed = group.select(ranks)?;
-    if include {
-        publish(call, listed.members.clone(), new)
-    } else {
-        publish(call, group.filter(&listed, false), new)
-    }
+    publish(call, group.without(&group.select(ranks)?), new)
 }
 
 pub fn group_incl(
@@ -96,7 +101,7 @@ pub fn group_incl(
     ranks: In<i32>,
     new: Out<GroupHandle>,
 ) -> Result<()> {
-    subgroup(call, group, ranks.all(n)?.into_iter().map(i64::from), true, new)
+    include(call, group, ranks.all(n)?.into_iter().map(i64::from), new)
 }
 
 pub fn group_excl(
@@ -106,7 +111,7 @@ pub fn group_excl(
     ranks: In<i32>,
     new: Out<GroupHandle>,
 ) -> Result<()> {
-    subgroup(call, group, ranks.all(n)?.into_iter().map(i64::from), false, new)
+    exclude(call, group, ranks.all(n)?.into_iter().map(i64::from), new)
 }
 
 /// The ranks that triples of first, last and stride stand for.
@@ -130,7 +135,7 @@ pub fn group_range_incl(
     ranges: Out<[i32; 3]>,
     new: Out<GroupHandle>,
 ) -> Result<()> {
-    subgroup(call, group, expand(n, ranges)?, true, new)
+    include(call, group, expand(n, ranges)?, new)
 }
 
 pub fn group_range_excl(
@@ -140,7 +145,7 @@ pub fn group_range_excl(
     ranges: Out<[i32; 3]>,
     new: Out<GroupHandle>,
 ) -> Result<()> {
-    subgroup(call, group, expand(n, ranges)?, false, new)
+    exclude(call, group, expand(n, ranges)?, new)
 }
 
 pub fn group_free(_: Call, group: Out<GroupHandle>) -> Result<()> {

@@ -11,6 +11,7 @@ mod graph;
 mod grid;
 mod group;
 mod info;
+mod integers;
 mod movement;
 mod neighbourhood;
 mod pack;
@@ -26,8 +27,8 @@ mod waiting;
 
 pub use self::{
     alltoall::*, attribute::*, buffered::*, comm::*, environment::*, errors::*, graph::*, grid::*,
-    group::*, info::*, movement::*, neighbourhood::*, pack::*, probe::*, receive::*, reduction::*,
-    send::*, status::*, type_create::*, type_query::*, waiting::*,
+    group::*, info::*, integers::*, movement::*, neighbourhood::*, pack::*, probe::*, receive::*,
+    reduction::*, send::*, status::*, type_create::*, type_query::*, waiting::*,
 };
 use crate::argument::{Address, Callback, Data, In, Number, Out, Parts, Status, length};
 use crate::constants::*;

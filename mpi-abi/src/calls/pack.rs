@@ -59,7 +59,7 @@ pub fn pack_size(
 ) -> Result<()> {
     Comm::get(comm)?;
     length(count, "the count")?;
-    size.set(scale(count, Datatype::definition(datatype)?.shape.size as i64)?)
+    size.set(scale(count, Datatype::size(datatype)? as i64)?)
 }
 
 fn external_signature(

@@ -18,7 +18,7 @@ pub fn type_free(_: Call, datatype: Out<DatatypeHandle>) -> Result<()> {
 }
 
 pub fn type_size(_: Call, datatype: DatatypeHandle, size: Number) -> Result<()> {
-    size.set(Datatype::definition(datatype)?.shape.size as i64)
+    size.set(Datatype::size(datatype)? as i64)
 }
 
 pub fn type_get_extent(
@@ -147,8 +147,7 @@ pub fn type_match_size(
         MPI_TYPECLASS_COMPLEX => &[MPI_COMPLEX4, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32],
         _ => &[],
     };
-    let fits =
-        |handle: &&_| Datatype::definition(**handle).is_ok_and(|it| it.shape.size == size as usize);
+    let fits = |handle: &&_| Datatype::size(**handle).is_ok_and(|bytes| bytes == size as usize);
     match candidates.iter().find(fits) {
         Some(found) => datatype.set(*found),
         None => fail!(MPI_ERR_ARG, "type class {class} has no type of {size} bytes"),
@@ -163,8 +162,8 @@ pub fn type_get_value_index(
 ) -> Result<()> {
     Datatype::get(value)?;
     Datatype::get(index)?;
-    let found = PAIRS.iter().find(|known| (known.1, known.2) == (value, index));
-    pair.set(found.map_or(MPI_DATATYPE_NULL, |known| known.0))
+    let found = PAIRS.iter().find(|known| (known.value, known.index) == (value, index));
+    pair.set(found.map_or(MPI_DATATYPE_NULL, |known| known.handle))
 }
 
 pub fn type_set_name(_: Call, datatype: DatatypeHandle, name: In<u8>) -> Result<()> {

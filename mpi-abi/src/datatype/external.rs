@@ -4,15 +4,22 @@ use super::basic::{Basic, Kind};
 use super::signature::Signature;
 use crate::constants::*;
 
-/// The sizes of one number of `basic`, here and outside, and how many numbers it has.
-fn numbers(basic: &Basic) -> (usize, usize, usize) {
+/// The numbers that a run of one basic type holds: how many, and the size of one here and outside.
+struct Numbers {
+    count: usize,
+    native: usize,
+    external: usize,
+}
+
+fn numbers(basic: &Basic, items: u64) -> Numbers {
     let parts = if basic.kind.is_complex() { 2 } else { 1 };
     let native = basic.size() / parts;
-    match basic.handle {
-        MPI_LONG | MPI_UNSIGNED_LONG => (native, 4, 1),
-        MPI_WCHAR => (native, 2, 1),
-        _ => (native, native, parts),
-    }
+    let external = match basic.handle {
+        MPI_LONG | MPI_UNSIGNED_LONG => 4,
+        MPI_WCHAR => 2,
+        _ => native,
+    };
+    Numbers { count: items as usize * parts, native, external }
 }
 
 fn is_x87(basic: &Basic) -> bool {
@@ -20,18 +27,15 @@ fn is_x87(basic: &Basic) -> bool {
 }
 
 pub fn size(signature: &Signature) -> usize {
-    let run = |(basic, count): (&Basic, u64)| {
-        let (_, external, parts) = numbers(basic);
-        external * parts * count as usize
-    };
-    signature.runs().map(run).sum()
+    let runs = signature.runs().map(|(basic, items)| numbers(basic, items));
+    runs.map(|run| run.count * run.external).sum()
 }
 
 pub fn encode(signature: &Signature, mut packed: &[u8]) -> Vec<u8> {
     let mut encoded = Vec::with_capacity(packed.len());
-    for (basic, count) in signature.runs() {
-        let (native, external, parts) = numbers(basic);
-        let run = packed.split_off(..native * parts * count as usize).unwrap_or_default();
+    for (basic, items) in signature.runs() {
+        let Numbers { count, native, external } = numbers(basic, items);
+        let run = packed.split_off(..native * count).unwrap_or_default();
         for number in run.chunks(native) {
             let mut bytes = [0; 16];
             bytes[..native].copy_from_slice(number);
@@ -48,9 +52,9 @@ pub fn encode(signature: &Signature, mut packed: &[u8]) -> Vec<u8> {
 
 pub fn decode(signature: &Signature, mut encoded: &[u8]) -> Vec<u8> {
     let mut packed = Vec::with_capacity(encoded.len());
-    for (basic, count) in signature.runs() {
-        let (native, external, parts) = numbers(basic);
-        let run = encoded.split_off(..external * parts * count as usize).unwrap_or_default();
+    for (basic, items) in signature.runs() {
+        let Numbers { count, native, external } = numbers(basic, items);
+        let run = encoded.split_off(..external * count).unwrap_or_default();
         for number in run.chunks(external) {
             let negative = basic.handle == MPI_LONG && number[0] >= 0x80;
             let mut bytes = [if negative { 0xff } else { 0 }; 16];

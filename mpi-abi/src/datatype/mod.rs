@@ -30,17 +30,27 @@ pub static DATATYPES: Table<DatatypeHandle, Arc<Datatype>> = Table::new();
 /// Layouts are walked, and definitions dropped, by recursion.
 const DEEPEST: usize = 256;
 
-/// The value and index pairs of `MPI_MINLOC` and `MPI_MAXLOC`.
-pub const PAIRS: [(DatatypeHandle, DatatypeHandle, DatatypeHandle); 9] = [
-    (MPI_FLOAT_INT, MPI_FLOAT, MPI_INT),
-    (MPI_DOUBLE_INT, MPI_DOUBLE, MPI_INT),
-    (MPI_LONG_INT, MPI_LONG, MPI_INT),
-    (MPI_2INT, MPI_INT, MPI_INT),
-    (MPI_SHORT_INT, MPI_SHORT, MPI_INT),
-    (MPI_LONG_DOUBLE_INT, MPI_LONG_DOUBLE, MPI_INT),
-    (MPI_2REAL, MPI_REAL, MPI_REAL),
-    (MPI_2DOUBLE_PRECISION, MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION),
-    (MPI_2INTEGER, MPI_INTEGER, MPI_INTEGER),
+/// A predefined type for `MPI_MINLOC` and `MPI_MAXLOC`.
+pub struct Pair {
+    pub handle: DatatypeHandle,
+    pub value: DatatypeHandle,
+    pub index: DatatypeHandle,
+}
+
+pub const PAIRS: [Pair; 9] = [
+    Pair { handle: MPI_FLOAT_INT, value: MPI_FLOAT, index: MPI_INT },
+    Pair { handle: MPI_DOUBLE_INT, value: MPI_DOUBLE, index: MPI_INT },
+    Pair { handle: MPI_LONG_INT, value: MPI_LONG, index: MPI_INT },
+    Pair { handle: MPI_2INT, value: MPI_INT, index: MPI_INT },
+    Pair { handle: MPI_SHORT_INT, value: MPI_SHORT, index: MPI_INT },
+    Pair { handle: MPI_LONG_DOUBLE_INT, value: MPI_LONG_DOUBLE, index: MPI_INT },
+    Pair { handle: MPI_2REAL, value: MPI_REAL, index: MPI_REAL },
+    Pair {
+        handle: MPI_2DOUBLE_PRECISION,
+        value: MPI_DOUBLE_PRECISION,
+        index: MPI_DOUBLE_PRECISION,
+    },
+    Pair { handle: MPI_2INTEGER, value: MPI_INTEGER, index: MPI_INTEGER },
 ];
 
 /// What a handle names.
@@ -51,7 +61,7 @@ pub struct Datatype {
     pub attributes: Attributes,
 }
 
-/// The part that never changes, and that outlives the handle while other types or operations use it.
+/// The part that never changes. It outlives the handle while other types or operations use it.
 pub struct Definition {
     pub shape: Shape,
     pub recipe: Recipe,
@@ -173,7 +183,7 @@ impl Datatype {
 }
 
 fn predefined_shape(handle: DatatypeHandle) -> Option<Shape> {
-    let Some(&(_, value, index)) = PAIRS.iter().find(|(pair, ..)| *pair == handle) else {
+    let Some(&Pair { value, index, .. }) = PAIRS.iter().find(|pair| pair.handle == handle) else {
         return Basic::get(handle).map(Shape::of);
     };
     let (value, index) = (Basic::get(value)?, Basic::get(index)?);

@@ -81,10 +81,17 @@ pub fn add(class: Option<i32>) -> Result<i32> {
     Ok(code)
 }
 
-pub fn remove(code: i32, is_class: bool) -> Result<()> {
+pub fn remove_class(class: i32) -> Result<()> {
+    remove(class, "class", |added| added.class == class)
+}
+
+pub fn remove_code(code: i32) -> Result<()> {
+    remove(code, "code", |added| added.class != code)
+}
+
+fn remove(code: i32, noun: &str, is_one: impl FnOnce(&Added) -> bool) -> Result<()> {
     with_added(code, |added| {
-        let noun = if is_class { "class" } else { "code" };
-        ensure!((added.class == code) == is_class, MPI_ERR_ARG, "{code} is not an error {noun}");
+        ensure!(is_one(added), MPI_ERR_ARG, "{code} is not an error {noun}");
         ensure!(added.text.is_none(), MPI_ERR_ARG, "error {noun} {code} still has a string");
         Ok(())
     })?;

@@ -27,9 +27,15 @@ pub struct Comm {
     pub name: Lock<Vec<u8>>,
     pub attributes: Attributes,
     pub topology: Option<Topology>,
-    /// The address and size of the buffer attached for its buffered sends.
-    pub send_buffer: Lock<Option<(usize, i64)>>,
+    pub send_buffer: Lock<Option<SendBuffer>>,
     group: OnceLock<Arc<Group>>,
+}
+
+/// The memory that a program has attached for its buffered sends.
+#[derive(Clone, Copy, Default)]
+pub struct SendBuffer {
+    pub address: usize,
+    pub size: i64,
 }
 
 /// A communicator for the length of a call. It is counted only if another thread could free it.
@@ -48,7 +54,7 @@ impl Deref for Held {
     }
 }
 
-/// A rank or tag that a call cannot take. It is not yet in words, so the quick calls drop it freely.
+/// A rank or tag that a call cannot take. It has no words yet, so it costs nothing to drop.
 pub enum Misaddressed {
     Rank { role: &'static str, rank: i32, size: usize },
     Tag(i32),
@@ -133,7 +139,7 @@ impl Comm {
 
     pub fn group(&self, call: Call) -> &Arc<Group> {
         let members = (0..self.size).filter_map(|rank| self.raw(call).world_rank(rank).ok());
-        self.group.get_or_init(|| Group::new(members))
+        self.group.get_or_init(|| Group::new(members).into())
     }
 
     /// Checks a rank that the program gave as a `role`, such as "neighbour".

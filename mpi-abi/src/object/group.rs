@@ -17,8 +17,8 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn new(members: impl IntoIterator<Item = usize>) -> Arc<Self> {
-        Arc::new(Self { members: members.into_iter().collect(), positions: OnceLock::new() })
+    pub fn new(members: impl IntoIterator<Item = usize>) -> Self {
+        Self { members: members.into_iter().collect(), positions: OnceLock::new() }
     }
 
     pub fn get(handle: GroupHandle) -> Result<Arc<Self>> {
@@ -45,7 +45,7 @@ impl Group {
     }
 
     /// The members at `ranks`, none of which may come twice.
-    pub fn select(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Arc<Self>> {
+    pub fn select(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Self> {
         let (mut seen, mut members) = (vec![false; self.members.len()], Vec::new());
         for rank in ranks {
             let index = self.index(rank)?;
@@ -56,17 +56,19 @@ impl Group {
         Ok(Self::new(members))
     }
 
-    /// Its members that `other` has too, or those that it has not.
-    pub fn filter(&self, other: &Self, shared: bool) -> impl Iterator<Item = usize> {
-        let members = self.members.iter().copied();
-        members.filter(move |member| other.position(*member).is_some() == shared)
+    pub fn shared_with(&self, other: &Self) -> impl Iterator<Item = usize> {
+        self.members.iter().copied().filter(|member| other.position(*member).is_some())
+    }
+
+    pub fn without(&self, other: &Self) -> impl Iterator<Item = usize> {
+        self.members.iter().copied().filter(|member| other.position(*member).is_none())
     }
 
     pub fn compare(&self, other: &Self) -> i32 {
         let same_size = self.members.len() == other.members.len();
         if self.members == other.members {
             MPI_IDENT
-        } else if same_size && self.filter(other, false).next().is_none() {
+        } else if same_size && self.without(other).next().is_none() {
             MPI_SIMILAR
         } else {
             MPI_UNEQUAL

@@ -91,7 +91,7 @@ fn long_double(op: OpHandle) -> Option<Loop> {
 
 pub fn find(op: OpHandle, datatype: DatatypeHandle) -> Option<Loop> {
     let kind = |handle| Basic::get(handle).map(|basic| basic.kind);
-    let Some(&(_, value, index)) = PAIRS.iter().find(|(pair, ..)| *pair == datatype) else {
+    let Some(pair) = PAIRS.iter().find(|pair| pair.handle == datatype) else {
         return match kind(datatype)? {
             Kind::Complex32 => complex::<f32>(op),
             Kind::Complex64 => complex::<f64>(op),
@@ -102,7 +102,7 @@ pub fn find(op: OpHandle, datatype: DatatypeHandle) -> Option<Loop> {
             _ => None,
         };
     };
-    match (kind(value)?, kind(index)?) {
+    match (kind(pair.value)?, kind(pair.index)?) {
         (Kind::I16, Kind::I32) => pairs::<i16, i32>(op),
         (Kind::I32, Kind::I32) => pairs::<i32, i32>(op),
         (Kind::I64, Kind::I32) => pairs::<i64, i32>(op),

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 
+use super::stage::Access;
 use crate::constants::*;
 use crate::datatype::buffer::Buffer;
 use crate::error::{Result, ensure, fail};
@@ -45,7 +46,8 @@ fn refuse_awaited(awaited: &BTreeMap<usize, (usize, Call)>, range: &Range<usize>
 }
 
 impl Loan {
-    pub fn new(call: Call, buffer: &Buffer, receives: bool, pending: bool) -> Result<Self> {
+    pub fn new(call: Call, buffer: &Buffer, access: Access, pending: bool) -> Result<Self> {
+        let receives = access != Access::Read;
         let digest = pending.then(|| digest(buffer)).transpose()?;
         let mut loan = Self { buffer: buffer.clone(), call, digest, receives, claimed: Vec::new() };
         for range in buffer.ranges() {

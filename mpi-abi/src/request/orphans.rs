@@ -25,11 +25,22 @@ pub fn exist() -> bool {
     ANY.load(Relaxed)
 }
 
-/// Delivers those that are done, or waits for `all`. No call is left to return an error from.
 #[cold]
-pub fn deliver(call: Call, all: bool) -> Result<()> {
+pub fn deliver_done(call: Call) -> Result<()> {
+    deliver(call, |orphan| orphan.raw.is_done())
+}
+
+/// As the rank leaves its job. Only under `--strict` does it wait for those that are not done.
+pub fn deliver_last(call: Call) -> Result<()> {
+    deliver(call, |orphan| job::is_strict() || orphan.raw.is_done())?;
+    ANY.store(false, Relaxed);
+    Ok(())
+}
+
+/// No call is left to return an error from, so one ends the job.
+fn deliver(call: Call, wanted: impl FnMut(&mut Operation) -> bool) -> Result<()> {
     let mut orphans = ORPHANS.lock();
-    for mut orphan in orphans.extract_if(.., |orphan| all || orphan.raw.is_done()) {
+    for mut orphan in orphans.extract_if(.., wanted) {
         orphan.finish(&call, None).map_err(|error| error.fatal())?;
     }
     if orphans.is_empty() {
@@ -37,9 +48,4 @@ pub fn deliver(call: Call, all: bool) -> Result<()> {
         job::open_quick_way();
     }
     Ok(())
-}
-
-/// Stops looking at them, as the rank leaves its job.
-pub fn forget() {
-    ANY.store(false, Relaxed);
 }

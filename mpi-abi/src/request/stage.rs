@@ -97,7 +97,7 @@ impl Stage {
 
     fn lend(&mut self, call: Call, buffer: &Buffer, access: Access) -> Result<()> {
         if job::is_strict() {
-            let loan = Loan::new(call, buffer, access != Access::Read, self.pending)?;
+            let loan = Loan::new(call, buffer, access, self.pending)?;
             self.copies().loans.push(loan);
         }
         Ok(())
@@ -153,7 +153,7 @@ impl Stage {
         self.copies.as_mut().map_or(Ok(()), |copies| deliver(copies, bytes()))
     }
 
-    /// The program has let go of the request, so nothing can be said about when it uses the buffers.
+    /// The program has let go of the request, so it may use the buffers at any time.
     pub fn stop_checking(&mut self) {
         if let Some(copies) = &mut self.copies {
             copies.loans.clear();

@@ -1,5 +1,5 @@
 //! The commonest calls in their commonest case: a basic datatype, valid arguments, no `--strict`.
-//! They stage nothing and word no errors, so each is a short stretch of code inside its entry point.
+//! They stage nothing and word no errors, so each is a short stretch of code in its entry point.
 //!
 //! Each gives `None`, having done nothing, if the case is any other. The general implementation
 //! then runs. The checks are the ones that it uses.

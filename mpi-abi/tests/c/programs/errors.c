@@ -35,6 +35,25 @@ static void bad_arguments_return_their_class(void) {
     FAILS(MPI_ERR_TRUNCATE, MPI_Pack(data, 4, MPI_INT, got, 15, (int[]){0}, WORLD));
 }
 
+static void a_refused_detach_leaves_the_buffer_attached(void) {
+    void *detached;
+    int bytes;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Buffer_attach(data, sizeof data);
+    FAILS(MPI_ERR_ARG, MPI_Buffer_detach(&detached, NULL));
+    MPI_Buffer_detach(&detached, &bytes);
+    CHECK(detached == data && bytes == sizeof data);
+}
+
+static void an_alignment_that_is_no_power_of_two_is_only_a_hint(void) {
+    void *memory;
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_minimum_memory_alignment", "100");
+    CHECK(MPI_Alloc_mem(8, info, &memory) == MPI_SUCCESS);
+    MPI_Free_mem(memory), MPI_Info_free(&info);
+}
+
 static void a_handle_is_not_mistaken_for_its_successor(void) {
     MPI_Comm first, stale, second;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -98,4 +117,5 @@ static void a_handler_is_inherited_and_sees_added_codes(void) {
 
 SCENARIOS(MPI_THREAD_SINGLE, S(bad_arguments_return_their_class), S(a_handle_is_not_mistaken_for_its_successor),
           S(unsupported_calls_name_themselves), S(each_status_of_a_list_holds_its_own_error),
+          S(a_refused_detach_leaves_the_buffer_attached), S(an_alignment_that_is_no_power_of_two_is_only_a_hint),
           S(a_handler_is_inherited_and_sees_added_codes))

@@ -222,6 +222,22 @@ static void a_freed_request_still_completes(void) {
     CHECK_INTS(got, 5, 0, 6);
 }
 
+static void a_freed_receive_is_delivered_by_a_plain_call_too(void) {
+    static int got[3];
+    MPI_Datatype ends;
+    MPI_Request request;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &ends);
+    MPI_Type_commit(&ends);
+    for (int round = 1; round <= 2; round++) {
+        MPI_Irecv(got, 1, ends, 0, 0, MPI_COMM_SELF, &request);
+        MPI_Request_free(&request);
+        MPI_Send((int[]){round, round}, 2, MPI_INT, 0, 0, MPI_COMM_SELF);
+        MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+        CHECK_INTS(got, round, 0, round);
+    }
+    MPI_Type_free(&ends);
+}
+
 static void an_operation_outlives_its_communicator(void) {
     int got;
     MPI_Comm copy;
@@ -241,4 +257,5 @@ SCENARIOS(MPI_THREAD_SINGLE, S(every_send_mode_delivers), S(a_buffered_send_retu
           S(only_an_unmatched_receive_is_cancelled), S(every_wait_and_test_completes_each_request_once),
           S(waiting_for_any_takes_the_first_and_starves_none),
           S(a_cancelled_synchronous_send_completes_only_if_received_or_cancelled),
-          S(a_freed_request_still_completes), S(an_operation_outlives_its_communicator))
+          S(a_freed_request_still_completes), S(a_freed_receive_is_delivered_by_a_plain_call_too),
+          S(an_operation_outlives_its_communicator))
