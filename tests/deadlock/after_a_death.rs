@@ -142,3 +142,40 @@ fn ranks_that_have_reported_a_wait_for_the_victim_are_released_by_its_death() {
     });
     assert_eq!(outcome.success().stderr, KILLED);
 }
+
+/// Ranks 0 and 1 wait for each other, and neither waits for rank 2.
+#[test]
+fn a_cycle_is_a_deadlock_though_another_survivor_is_in_shrink() {
+    let outcomes = survivors(|world| match world.shrink()? {
+        left if left.rank() == 2 => left.shrink().map(drop),
+        left => left.send(&0_u8, 1 - left.rank(), 0),
+    });
+    for outcome in outcomes {
+        outcome.exits(DEADLOCK).says("cycle: 0 -> 1 -> 0");
+    }
+}
+
+/// Rank 1 waits for rank 0, which is in `shrink`, and rank 2 polls until rank 1 has been released.
+#[test]
+fn a_wait_for_a_rank_in_shrink_ends_while_another_member_runs() {
+    let outcome = Job::new(VICTIM + 1).flags(["--keep-going", "--timeout", "5"]).run(|| {
+        let world = pcdp::init()?;
+        match world.rank() {
+            VICTIM => raise(Signal::SIGKILL)?,
+            1 => {
+                tells_of_the_death(world.recv(&mut 0_u8, 0, 0));
+                world.send(&0_u8, 2, 0)?;
+            }
+            2 => {
+                let request = world.irecv(0_u8, 1, 0)?;
+                while !request.test() {
+                    sleep(A_WHILE / 100);
+                }
+                request.wait()?;
+            }
+            _ => {}
+        }
+        Ok(world.shrink()?.barrier()?)
+    });
+    assert_eq!(outcome.success().stderr, KILLED);
+}

@@ -123,7 +123,7 @@ impl Run<'_, '_> {
     }
 
     fn hear(&mut self, rank: usize, message: FromRank) {
-        let message = match message.fits(self.station.plan.size()) {
+        let mut message = match message.fits(self.station.plan.size()) {
             true => message,
             false => FromRank::Broken("it has sent pcdprun a damaged message".into()),
         };
@@ -155,6 +155,9 @@ impl Run<'_, '_> {
         self.tell(replies);
         let news = self.survival.hear(rank, &message);
         self.stir(news);
+        if let FromRank::Blocked(snapshot) | FromRank::Answer(_, snapshot) = &mut message {
+            self.survival.name_absent(rank, snapshot);
+        }
         self.monitor.hear(rank, message);
     }
 
@@ -204,7 +207,7 @@ impl Run<'_, '_> {
     }
 
     fn deadlocked(&mut self, deadlock: Box<Deadlock>) {
-        let rescue = self.survival.rescue(&deadlock.ranks());
+        let rescue = self.survival.rescue(&deadlock);
         if !rescue.is_empty() {
             return self.stir(rescue);
         }

@@ -4,12 +4,15 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
-use pcdp_protocol::{FromRank, RankSet, Survivors, ToRank};
+use pcdp_protocol::{Deadlock, FromRank, RankSet, Snapshot, Survivors, ToRank, Wait};
 
 use crate::failure::Failure;
 
 /// The statuses of a process that a signal has killed, and of a wrapper that passes that on.
 const SIGNALLED: RangeInclusive<u8> = 128 + 1..=128 + 64;
+
+/// Naming every absent rank would make the waits of one shrink grow with the square of the job.
+const MOST_ABSENT: usize = 16;
 
 #[derive(Clone, Default)]
 struct Member {
@@ -26,6 +29,12 @@ struct Meeting {
     /// As the first of them proposed it.
     proposal: Survivors,
     absent: BTreeSet<usize>,
+}
+
+impl Meeting {
+    fn has(&self, rank: usize) -> bool {
+        self.proposal.members.contains(rank) && !self.absent.contains(&rank)
+    }
 }
 
 /// Each method that gives messages gives them with the ranks to send them to.
@@ -101,15 +110,35 @@ impl Survival {
         messages
     }
 
-    /// If a death has left some deadlocked ranks in `shrink`, tells the others to give up their
-    /// calls, so that they can follow. Nothing for any other deadlock.
-    pub fn rescue(&self, stuck: &[usize]) -> Vec<(usize, ToRank)> {
-        let attends =
-            |rank, it: &Meeting| it.proposal.members.contains(rank) && !it.absent.contains(&rank);
-        let (shrinking, others): (Vec<usize>, Vec<usize>) =
-            stuck.iter().partition(|&&rank| self.meetings.values().any(|it| attends(rank, it)));
-        let can_help = self.has_losses() && !shrinking.is_empty();
-        others.into_iter().filter(|_| can_help).map(|rank| (rank, ToRank::Interrupt)).collect()
+    /// Makes a rank's report of `shrink` wait for each member that has not called it. The rank can
+    /// only say "any member", under which one that still runs hides a deadlock of the others.
+    pub fn name_absent(&self, rank: usize, snapshot: &mut Snapshot) {
+        for call in snapshot.calls.iter_mut().filter(|call| call.name == "shrink") {
+            let [any] = &call.waits[..] else { continue };
+            let meeting = self.meetings.get(&any.comm.id).filter(|it| it.has(rank));
+            let Some(Meeting { absent, .. }) = meeting else { continue };
+            let wait_for = |&peer: &usize| Wait { ranks: (peer..peer + 1).into(), ..any.clone() };
+            call.waits = absent.iter().take(MOST_ABSENT).map(wait_for).collect();
+        }
+    }
+
+    /// After a death, tells the ranks that are stuck behind one in `shrink` to give up their calls,
+    /// so that they can follow. Nothing for any other deadlock.
+    pub fn rescue(&self, deadlock: &Deadlock) -> Vec<(usize, ToRank)> {
+        let is_shrinking = |&rank: &usize| self.meetings.values().any(|it| it.has(rank));
+        let mut leaving: BTreeSet<_> = deadlock.ranks().into_iter().filter(is_shrinking).collect();
+        let mut messages = Vec::new();
+        let mut grew = self.has_losses();
+        while std::mem::take(&mut grew) {
+            for (rank, call) in deadlock.calls() {
+                let mut awaited = call.waits.iter().flat_map(|wait| wait.ranks.iter());
+                if !leaving.contains(&rank) && awaited.any(|peer| leaving.contains(&peer)) {
+                    grew |= leaving.insert(rank);
+                    messages.push((rank, ToRank::Interrupt));
+                }
+            }
+        }
+        messages
     }
 
     /// The first death that the job has not made up for. It has if a rank was told of it and went
