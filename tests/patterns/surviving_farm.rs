@@ -2,12 +2,22 @@
 
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, raise};
 use pcdp::{Comm, Error};
 use pcdp_patterns::{Actors, Failure, Farm, MapReduce, Pipeline, Topic, Topics};
-use pcdp_test_support::TRANSPORTS;
+use pcdp_test_support::{Outcome, TRANSPORTS};
 
-use crate::failure;
 use crate::keep_going::{die, die_within, job, survived};
+
+const WARNING: &str = "no worker is left, so this rank runs items that may have killed one: ";
+
+/// As [`survived`], but rank 0 may have warned of the items that it took over.
+#[track_caller]
+fn survived_alone(mut outcome: Outcome) -> Outcome {
+    let others = outcome.stderr.split_inclusive('\n').filter(|line| !line.contains(WARNING));
+    outcome.stderr = others.collect();
+    survived(outcome)
+}
 
 #[test]
 fn each_result_comes_once_whenever_workers_are_killed() {
@@ -56,48 +66,62 @@ fn rank_0_finishes_alone_if_the_last_worker_was_running_nothing() {
         assert_eq!(Farm::new(&world).map(0..1000, |n: u32| n)?, Some((0..1000).collect()));
         Ok(())
     });
-    survived(outcome).says("rank 1 was killed");
+    survived_alone(outcome).says("rank 1 was killed");
 }
 
 #[test]
-fn rank_0_runs_the_item_of_a_dead_worker_if_it_may_risk_that() {
-    let outcome = job(2).run(|| {
-        let world = pcdp::init()?;
-        let task = |n: u32| if world.rank() == 1 && n == 500 { die() } else { n };
-        let results = Farm::new(&world).risk_rank_0(true).map(0..1000, task)?;
-        assert_eq!(results, Some((0..1000).collect()));
-        Ok(())
-    });
-    survived(outcome).says("rank 1 was killed");
-}
-
-#[test]
-fn an_item_that_kills_the_only_worker_is_reported_and_spares_rank_0() {
-    for transport in TRANSPORTS {
-        let outcome = job(2).transport(transport).run(|| {
+fn rank_0_finishes_alone_whenever_the_only_worker_is_killed() {
+    for seed in 0..9 {
+        let outcome = job(2).transport(TRANSPORTS[seed as usize % 3]).run(|| {
             let world = pcdp::init()?;
-            let outcome = Farm::new(&world).map(0..2000, |n: u32| if n == 234 { die() } else { n });
-            let failure = failure(&world.shrink()?, outcome)?;
-            assert_eq!((failure.rank, &*failure.item), (1, "item 234 (234)"));
-            assert!(failure.cause.starts_with("rank 1 died running it"), "{failure}");
+            if world.rank() == 1 {
+                die_within(Duration::from_millis(40), seed);
+            }
+            while world.shrink()?.size() == 2 {
+                let results = Farm::new(&world).map(0..20_000, |n: u32| n)?;
+                assert!(results.is_none_or(|results| results.into_iter().eq(0..20_000)));
+            }
             Ok(())
         });
-        assert_eq!(outcome.success().stderr, "pcdprun: rank 1 was killed by SIGKILL\n");
+        survived_alone(outcome).says("rank 1 was killed");
     }
 }
 
-/// The items are many and short, so they go in batches, and each worker may die of another.
+/// Each worker is killed in the first item that it is dealt, which is a different one for each.
 #[test]
-fn rank_0_is_spared_when_workers_die_before_any_trial() {
-    for ranks in [2, 3, 5] {
+fn rank_0_finishes_alone_when_every_worker_is_killed_with_another_item() {
+    for (ranks, signal) in [(2, Signal::SIGKILL), (2, Signal::SIGTERM), (5, Signal::SIGTERM)] {
         let outcome = job(ranks).run(|| {
             let world = pcdp::init()?;
-            let farm = Farm::new(&world).attempts(u32::MAX);
-            let outcome = farm.map(0..1_000_000, |n: u32| if n >= 20_000 { die() } else { n });
-            assert_ne!(failure(&world.shrink()?, outcome)?.rank, 0);
+            let task = |n: u32| {
+                if world.rank() > 0 {
+                    raise(signal).unwrap();
+                }
+                n
+            };
+            assert_eq!(Farm::new(&world).map(0..1000, task)?, Some((0..1000).collect()));
             Ok(())
         });
-        assert_eq!(survived(outcome).stderr.lines().count(), ranks - 1);
+        assert_eq!(outcome.stderr.matches(WARNING).count(), 1, "{}", outcome.stderr);
+        let outcome = outcome.says("item 0 (0)").says(&format!("held by rank {}", ranks - 1));
+        assert_eq!(survived_alone(outcome).stderr.lines().count(), ranks - 1);
+    }
+}
+
+#[test]
+fn an_item_that_kills_the_only_worker_is_named_before_it_kills_rank_0() {
+    for transport in TRANSPORTS {
+        let outcome = job(2).transport(transport).run(|| {
+            let task = |word: String| if word == "fatal" { std::process::abort() } else { word };
+            Farm::new(&pcdp::init()?).map(["safe", "fatal"].map(String::from), task)?;
+            Ok(())
+        });
+        outcome
+            .exits(128 + Signal::SIGABRT as i32)
+            .says("pcdp: rank 0, map at tests/patterns/surviving_farm.rs:")
+            .says(WARNING)
+            .says("item 1 (\"fatal\"), held by rank 1")
+            .says("rank 0 was killed by SIGABRT");
     }
 }
 

@@ -109,12 +109,16 @@ impl<T: Value, I: Iterator<Item = T>, R> Ledger<I, R> {
         Ok(())
     }
 
-    pub fn problem(&self, number: usize, item: &T, cause: String) -> Problem {
-        let item = match self.roots {
+    /// A task as the user knows it.
+    pub fn name(&self, number: usize, item: &T) -> String {
+        match self.roots {
             Some(roots) if number >= roots => format!("added item ({})", glimpse(item)),
             _ => format!("item {number} ({})", glimpse(item)),
-        };
-        Problem { item, cause }
+        }
+    }
+
+    pub fn problem(&self, number: usize, item: &T, cause: String) -> Problem {
+        Problem { item: self.name(number, item), cause }
     }
 
     /// How many tasks are done.
@@ -122,15 +126,10 @@ impl<T: Value, I: Iterator<Item = T>, R> Ledger<I, R> {
         self.done
     }
 
-    /// How many tasks there are at least, done or not.
-    pub fn least_total(&self) -> usize {
-        self.known.saturating_add(self.unread.size_hint().0)
-    }
-
     /// How many there are, if the caller's items say.
     pub fn total(&self) -> Option<usize> {
         let (least, most) = self.unread.size_hint();
-        (most == Some(least)).then(|| self.least_total())
+        (most == Some(least)).then(|| self.known.saturating_add(least))
     }
 
     /// The results, each before those of the tasks that it added.

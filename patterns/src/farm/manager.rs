@@ -10,18 +10,21 @@ use serde::de::DeserializeOwned;
 use super::ledger::{Batch, Ledger, Problem};
 use super::pace::{self, Pace};
 use super::progress::Progress;
-use super::recovery::{Evidence, Suspect, Suspects};
+use super::recovery::{Suspect, Suspects};
 use super::worker::{Report, batch_in_words, run_batch};
 use super::{Farm, MANAGER, tag};
 use crate::post::{Letter, Post};
 use crate::{Failure, Fallible, Value, codec};
 
+/// So that a warning stays readable when many workers die at once.
+const MOST_RUNS_NAMED: usize = 16;
+
 /// What the manager knows of another rank.
 struct Worker<T> {
     /// Its batches, in the order that it runs them.
     held: VecDeque<Batch<T>>,
-    /// If its one batch is a trial: what is known against that item.
-    trial: Option<Evidence>,
+    /// If its one batch is a trial: the ranks that have died with that item.
+    victims: Option<Vec<usize>>,
     recalled: bool,
 }
 
@@ -42,13 +45,13 @@ pub struct Manager<'a, I: Iterator, R> {
 impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R> {
     pub fn new(post: &'a Post, farm: Farm<'_>, ledger: Ledger<I, R>) -> Self {
         let ranks = post.comm.size();
-        let worker = || Worker { held: VecDeque::new(), trial: None, recalled: false };
+        let worker = || Worker { held: VecDeque::new(), victims: None, recalled: false };
         Self {
             post,
             ledger,
             workers: (0..ranks).map(|rank| (rank != MANAGER).then(worker)).collect(),
             workers_left: ranks - 1,
-            suspects: Suspects::new(farm),
+            suspects: Suspects::new(farm.attempts),
             at_risk: post.comm.raw(post.call).keeps_going(),
             pace: Pace::new(post),
             progress: Progress::new(farm.shows_progress),
@@ -99,7 +102,7 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
             let mut deeper = false;
             for rank in 0..self.workers.len() {
                 let Some(worker) = &self.workers[rank] else { continue };
-                if worker.held.len() == depth && worker.trial.is_none() {
+                if worker.held.len() == depth && worker.victims.is_none() {
                     deeper |= self.top_up(rank, depth)?;
                 } else {
                     deeper |= worker.held.len() > depth;
@@ -115,37 +118,27 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
     /// Sends a worker that holds so many batches another, if it should have one.
     fn top_up(&mut self, rank: usize, held: usize) -> Result<bool> {
         let waiting = self.ledger.read_ahead(self.pace.lookahead());
-        // No trial can follow the last worker's death, so it has them beforehand.
-        let is_wary = self.at_risk
-            && self.workers_left == 1
-            && self.pace.affords_trials(self.ledger.least_total());
-        let trial = if held == 0 && !self.suspects.is_empty() {
-            self.next_suspect()
-        } else if held == 0 && is_wary && waiting > 0 {
-            Some(Evidence::default())
-        } else if !is_wary && self.suspects.is_empty() && self.pace.tops_up(held, waiting) {
-            None
-        } else {
-            return Ok(false);
-        };
-        let (tag, most) = match trial {
-            Some(_) => (tag::TRIAL, 1),
-            None => (tag::BATCH, self.pace.batch(waiting)),
+        let (tag, most, victims) = match (held == 0).then(|| self.next_suspect()).flatten() {
+            Some(victims) => (tag::TRIAL, 1, Some(victims)),
+            None if self.suspects.is_empty() && self.pace.tops_up(held, waiting) => {
+                (tag::BATCH, self.pace.batch(waiting), None)
+            }
+            None => return Ok(false),
         };
         let batch = self.ledger.take(most, &mut self.body);
         let batch = batch.map_err(|problem| self.blame(MANAGER, problem))?;
         if let Some(worker) = &mut self.workers[rank] {
             worker.held.push_back(batch);
-            worker.trial = trial;
+            worker.victims = victims;
         }
         survive(self.post.send(rank, tag, &self.body)).map(|()| true)
     }
 
-    /// Makes a suspect the next task to be taken, and gives what is known against it.
-    fn next_suspect(&mut self) -> Option<Evidence> {
-        let Suspect { number, item, evidence } = self.suspects.next()?;
+    /// Makes a suspect the next task to be taken, and gives its victims.
+    fn next_suspect(&mut self) -> Option<Vec<usize>> {
+        let Suspect { number, item, victims } = self.suspects.next()?;
         self.ledger.put_back(Batch { first: number, items: vec![item] });
-        Some(evidence)
+        Some(victims)
     }
 
     /// With nothing left to deal, asks for the batches that workers will not reach soon.
@@ -171,7 +164,7 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
         };
         let Some(worker) = &mut self.workers[letter.source] else { return Ok(()) };
         match letter.tag {
-            tag::STARTED => worker.trial.iter_mut().for_each(|it| it.started_on(letter.source)),
+            tag::STARTED => worker.victims.iter_mut().for_each(|it| it.push(letter.source)),
             tag::RETURNED => {
                 worker.recalled = false;
                 for _ in 0..self.post.value_of::<usize>(&letter)? {
@@ -179,7 +172,7 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
                 }
             }
             _ => {
-                worker.trial = None;
+                worker.victims = None;
                 let batch = worker.held.pop_front().expect("it held the batch");
                 let report = codec::decode(letter.body.bytes())
                     .unwrap_or_else(|cause| Report::empty(Some(batch_in_words(&cause))));
@@ -196,26 +189,49 @@ impl<'a, T: Value, I: Iterator<Item = T>, R: DeserializeOwned> Manager<'a, I, R>
 
     /// Takes back the items of a worker that has died.
     fn bury(&mut self, rank: usize) -> Result<()> {
-        let Some(Worker { held, mut trial, .. }) = self.dismiss(rank) else { return Ok(()) };
+        let Some(Worker { held, mut victims, .. }) = self.dismiss(rank) else { return Ok(()) };
         for mut batch in held {
-            match trial.take() {
-                Some(evidence) => {
+            match victims.take() {
+                Some(victims) => {
                     let (number, item) = (batch.first, batch.items.remove(0));
-                    self.suspects.retry(Suspect { number, item, evidence });
+                    self.suspects.retry(Suspect { number, item, victims });
                 }
                 None => self.suspects.add(batch, rank),
             }
         }
-        if let Some(culprit) = self.suspects.culprit(self.workers_left, rank) {
-            let (raw, victims) =
-                (self.post.comm.raw(self.post.call), || culprit.evidence.victims());
-            let in_job = victims().map(|it| raw.world_rank(it)).collect::<Result<Vec<_>>>()?;
-            let cause = self.suspects.charge(culprit, &in_job);
-            let problem = self.ledger.problem(culprit.number, &culprit.item, cause);
-            return Err(self.blame(victims().last().unwrap_or(rank), problem));
+        let has_workers = self.workers_left > 0;
+        if let Some(Suspect { number, item, victims }) = self.suspects.culprit(has_workers) {
+            let raw = self.post.comm.raw(self.post.call);
+            let ranks: Result<Vec<_>> = victims.iter().map(|&it| raw.world_rank(it)).collect();
+            let cause = format!("it killed every worker that it met: ranks {:?}", ranks?);
+            let last = victims.last().copied().unwrap_or(rank);
+            return Err(self.blame(last, self.ledger.problem(*number, item, cause)));
         }
-        // With no worker left, the rest are rank 0's to run.
-        while self.workers_left == 0 && self.next_suspect().is_some() {}
+        if !has_workers && !self.suspects.is_empty() {
+            self.warn_of_suspects()?;
+            while self.next_suspect().is_some() {}
+        }
+        Ok(())
+    }
+
+    /// Names the suspects that rank 0 is about to run, since it could not once one had killed it.
+    fn warn_of_suspects(&mut self) -> Result<()> {
+        let name = |it: &Suspect<T>| self.ledger.name(it.number, &it.item);
+        let (mut runs, mut named) = (self.suspects.runs(), Vec::new());
+        for run in runs.by_ref().take(MOST_RUNS_NAMED) {
+            let holder = self.post.comm.raw(self.post.call).world_rank(run[0].victims[0])?;
+            named.push(match run {
+                [first, .., last] => {
+                    format!("{} to {}, held by rank {holder}", name(first), name(last))
+                }
+                _ => format!("{}, held by rank {holder}", name(&run[0])),
+            });
+        }
+        let unnamed = runs.flatten().count();
+        named.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
+        let cause = "no worker is left, so this rank runs items that may have killed one";
+        let warning = self.post.failure("", format!("{cause}: {}", named.join("; ")));
+        self.progress.say(&format!("pcdp: {warning}\n"));
         Ok(())
     }
 

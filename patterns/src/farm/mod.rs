@@ -54,20 +54,20 @@ mod tag {
 /// [`Failure`](crate::Failure) that names the item and the rank.
 ///
 /// Under `pcdprun --keep-going`, the items of a worker that dies are run again, and each result
-/// comes once. Rank 0, which the farm cannot do without, then runs items only if no worker is left,
-/// and never one that may have killed a worker: such an item is reported.
+/// comes once. Rank 0, which the farm cannot do without, then runs items only if no worker is left.
+/// An item that kills one worker after another is reported as a failure. Before rank 0 runs items
+/// that only one worker has died with, it names them on standard error.
 #[derive(Clone, Copy, Debug)]
 pub struct Farm<'a> {
     comm: &'a Comm,
     shows_progress: bool,
     attempts: u32,
-    risks_rank_0: bool,
 }
 
 impl<'a> Farm<'a> {
     /// A farm of the ranks of `comm`.
     pub fn new(comm: &'a Comm) -> Self {
-        Self { comm, shows_progress: true, attempts: 3, risks_rank_0: false }
+        Self { comm, shows_progress: true, attempts: 3 }
     }
 
     /// Whether a farm that runs for over a second shows a progress bar, if the job's standard
@@ -80,12 +80,6 @@ impl<'a> Farm<'a> {
     /// since a first death does not show which of a worker's items was to blame.
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
-    }
-
-    /// Whether rank 0, once no worker is left, runs an item that one worker has died with. By
-    /// default the item is reported. Allow it where ranks die from outside and never by a task.
-    pub fn risk_rank_0(self, risks_rank_0: bool) -> Self {
-        Self { risks_rank_0, ..self }
     }
 
     /// Gives `task(item)` for each item. Items are read as they are needed.

@@ -11,8 +11,6 @@ const DEPTH: usize = 6;
 const MOST_ITEMS: usize = 8192;
 /// If a worker dies, each item that it held is run again alone.
 const MOST_ITEMS_AT_RISK: usize = 256;
-/// A trial takes two round trips, so this many cost milliseconds on one host.
-const FEW_ITEMS: usize = 5000;
 /// A batch takes no more items once it has this many bytes.
 pub const BATCH_BYTES: usize = 128 << 10;
 
@@ -39,11 +37,6 @@ impl Pace {
         let raw = post.comm.raw(post.call);
         let most = if raw.keeps_going() { MOST_ITEMS_AT_RISK } else { MOST_ITEMS };
         Self { ranks: post.comm.size(), items: 1, most: if raw.is_steered() { 1 } else { most } }
-    }
-
-    /// Whether the items are so long, or their `total` so small, that each can go as a trial.
-    pub fn affords_trials(&self, total: usize) -> bool {
-        self.items == 1 || total <= FEW_ITEMS
     }
 
     /// Notes that so many items took so long.

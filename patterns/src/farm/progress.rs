@@ -1,5 +1,5 @@
-//! The progress bar on rank 0's standard error.
-//! It is told counts, and knows nothing else of the farm.
+//! The progress bar on rank 0's standard error, and lines that must not run into it.
+//! It is told counts and text, and knows nothing else of the farm.
 
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
@@ -22,6 +22,16 @@ impl Progress {
     pub fn new(wanted: bool) -> Self {
         let is_seen = || io::stderr().is_terminal() || std::env::var_os(TERMINAL).is_some();
         Self { started: (wanted && is_seen()).then(Instant::now), bar: None }
+    }
+
+    /// Writes `line` whether or not there is to be a bar.
+    pub fn say(&self, line: &str) {
+        // The farm can do without its standard error.
+        let write = || drop(OneLine.write_str(line));
+        match &self.bar {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
     }
 
     pub fn show(&mut self, done: usize, total: Option<usize>) {
