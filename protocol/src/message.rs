@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::codec::{self, CodecError};
 use crate::{Farewell, Pick, RankSet, Snapshot};
 
 /// The bytes of unmatched messages that a rank holds, unless the user sets another total.
@@ -157,4 +158,28 @@ pub enum ToRank {
     Shrunk(Survivors),
     /// The calls that wait must fail: after a death, they wait for ranks that are in `shrink`.
     Interrupt,
+}
+
+// A rank's side of the codec. These are not generic, so their serde code is compiled here, and
+// does not lengthen the build of `pcdp`.
+
+impl FromRank {
+    /// The body of this message's packet.
+    pub fn encode(&self) -> Result<Vec<u8>, CodecError> {
+        codec::encode(self)
+    }
+}
+
+impl Admission {
+    /// The answer in a packet's body.
+    pub fn decode(body: &[u8]) -> Result<Self, CodecError> {
+        codec::decode(body)
+    }
+}
+
+impl ToRank {
+    /// The message in a packet's body.
+    pub fn decode(body: &[u8]) -> Result<Self, CodecError> {
+        codec::decode(body)
+    }
 }

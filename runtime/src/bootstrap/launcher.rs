@@ -7,7 +7,7 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use pcdp_protocol::codec::{self, GREETING, Packets};
+use pcdp_protocol::codec::{self, CodecError, GREETING, Packets};
 use pcdp_protocol::{Admission, FromRank, ToRank, env};
 
 use crate::frame::Peer;
@@ -35,7 +35,7 @@ impl Launcher {
 impl Overseer for Launcher {
     fn tell(&self, message: FromRank) {
         // If the launcher has gone, the thread that listens to it ends the process.
-        let _ = codec::encode(&message).map(|body| self.send(&body));
+        let _ = message.encode().map(|body| self.send(&body));
     }
 
     fn patience(&self) -> Option<Duration> {
@@ -67,14 +67,14 @@ impl Inbox {
         }
     }
 
-    fn next<T: serde::de::DeserializeOwned>(&mut self) -> io::Result<T> {
-        codec::decode(&self.next_body()?).map_err(io::Error::other)
+    fn next<T>(&mut self, decode: fn(&[u8]) -> Result<T, CodecError>) -> io::Result<T> {
+        decode(&self.next_body()?).map_err(io::Error::other)
     }
 
     /// Serves the launcher for as long as the process lives. A rank does not outlive its launcher.
     fn listen(mut self, rank: &Weak<Rank>) -> ! {
         rank.upgrade().inspect(|rank| rank.adopt_thread());
-        while let Ok(message) = self.next::<ToRank>() {
+        while let Ok(message) = self.next(ToRank::decode) {
             if let Some(rank) = rank.upgrade() {
                 rank.hear(message);
             }
@@ -102,7 +102,7 @@ pub fn join(name: &str, fences: Fences, threading: Threading) -> io::Result<Opti
         let cause = format!("this program uses {GREETING}, but its pcdprun is from {theirs}");
         return Err(io::Error::other(format!("{cause}; use the same version of both")));
     }
-    let (settings, cores) = match inbox.next()? {
+    let (settings, cores) = match inbox.next(Admission::decode)? {
         Admission::Welcome { settings, cores } => (settings, cores),
         Admission::Child => return Ok(None),
         Admission::Refused(reason) => return Err(io::Error::other(reason)),
