@@ -50,6 +50,11 @@ pub trait Sink {
     /// it, or a positive multiple of [`CUT_BYTES`]. `None` means no room for now. Never blocks.
     fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize>;
 
+    /// Sends a frame whole if that takes only a few instructions. False if it has done nothing.
+    fn put_tiny(&mut self, _: Peer, _: &Header, _: &[u8]) -> bool {
+        false
+    }
+
     /// Whether a question to this peer takes microseconds to answer, and not a fraction of one.
     fn is_far(&self, _: Peer) -> bool {
         false
@@ -60,6 +65,11 @@ pub trait Sink {
 pub trait Inlet {
     /// Takes a whole frame, or the last part of one, which may be empty.
     fn frame(&mut self, from: Peer, header: &Header, payload: &[u8]);
+
+    /// Whether a receive waits for another message like the one whose frame it has just taken.
+    fn expects_another(&self, _: Peer, _: &Header) -> bool {
+        false
+    }
 
     /// Takes an earlier part, a multiple of [`CUT_BYTES`]. Returns the header for the next.
     fn part(&mut self, from: Peer, header: &Header, payload: &[u8]) -> Header;

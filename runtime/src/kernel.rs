@@ -56,6 +56,13 @@ impl Kernel {
     pub fn apply(self, output: &mut [u8], left: Operand<'_>, right: Operand<'_>) {
         self.0(output, left, right);
     }
+
+    /// The same for a rank's `own` operand and another's, which is the left one if `from_left`.
+    #[inline(always)]
+    pub(crate) fn fold(self, output: &mut [u8], own: Operand<'_>, theirs: &[u8], from_left: bool) {
+        let theirs = Operand::Bytes(theirs);
+        if from_left { self.apply(output, theirs, own) } else { self.apply(output, own, theirs) }
+    }
 }
 
 /// The body of a [`Kernel`]: the loop of `B` over values of `T`.
@@ -67,8 +74,14 @@ pub fn combine<T: Pod, B: Binary<T>>(output: &mut [u8], left: Operand<'_>, right
         Operand::Output => output.cast_const(),
         Operand::Bytes(other) => other[..bytes].as_ptr(),
     };
+    let (left, right) = (start(left), start(right));
     // SAFETY: all three are valid for `bytes`, and an operand is the output or apart from it.
-    unsafe { dispatch::<T, B>(output, start(left), start(right), bytes) }
+    unsafe {
+        match bytes == size_of::<T>() {
+            true => run::<T, B>(output, left, right, size_of::<T>()),
+            false => dispatch::<T, B>(output, left, right, bytes),
+        }
+    }
 }
 
 /// Values loaded before any is stored, so that the loop vectorises even if it works in place.
@@ -96,7 +109,7 @@ unsafe fn run<T: Pod, B: Binary<T>>(to: *mut u8, left: *const u8, right: *const 
     }
 }
 
-#[inline(always)]
+#[inline(never)]
 unsafe fn dispatch<T: Pod, B: Binary<T>>(
     to: *mut u8,
     left: *const u8,

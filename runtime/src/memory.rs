@@ -15,6 +15,28 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
     unsafe { copy_to(to.as_mut_ptr(), from) }
 }
 
+/// As [`copy`], from lines that another core has just written.
+#[inline(always)]
+pub fn copy_in(to: &mut [u8], from: &[u8]) {
+    /// The C library copies more than this by `rep movsb`, which is slow to start.
+    const PIECE_BYTES: usize = 2 << 10;
+    /// Up to this size, pieces take 6 to 18% off a message's time. Above it they add to it.
+    const MOST_BYTES: usize = 8 << 10;
+
+    #[inline(never)]
+    fn in_pieces(to: &mut [u8], from: &[u8]) {
+        assert_eq!(to.len(), from.len());
+        for (to, from) in to.chunks_mut(PIECE_BYTES).zip(from.chunks(PIECE_BYTES)) {
+            to.copy_from_slice(from);
+        }
+    }
+    if (PIECE_BYTES + 1..=MOST_BYTES).contains(&from.len()) {
+        in_pieces(to, from)
+    } else {
+        copy(to, from)
+    }
+}
+
 /// # Safety
 /// `to` must be valid for `from.len()` bytes of writes, apart from `from`.
 #[inline(always)]

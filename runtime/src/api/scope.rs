@@ -1,64 +1,24 @@
 //! Non-blocking operations that borrow their buffers, inside a scope that outlasts them.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use super::element::{bytes, bytes_mut, inbound, outbound};
-use crate::raw::{self, Call, SendMode};
+use crate::raw::{self, Bundle, Call, SendMode};
 use crate::{Comm, Data, Error, Result, Source, Status, Tag};
-
-/// The scope's own list, so that forgetting a handle changes nothing.
-struct Started {
-    requests: RefCell<Vec<Option<raw::Request>>>,
-    call: Call,
-}
-
-impl Started {
-    #[inline(always)]
-    fn push(&self, request: raw::Request) -> usize {
-        let mut requests = self.requests.borrow_mut();
-        if requests.capacity() == 0 {
-            // The most that the allocator's fastest size class holds.
-            requests.reserve_exact(1024 / size_of::<raw::Request>());
-        }
-        requests.push(Some(request));
-        requests.len() - 1
-    }
-
-    fn finish(&self) -> Result<()> {
-        raw::await_all(&self.call, self.requests.borrow().iter().flatten())?;
-        for request in self.requests.take().iter_mut().flatten() {
-            request.collect(&self.call)?;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Started {
-    /// On the way out by an error or a panic. A message that has begun to arrive needs nothing
-    /// more of its sender's program, so it is let in whole. Dropping ends all other loans.
-    fn drop(&mut self) {
-        for request in self.requests.take().into_iter().flatten() {
-            if !request.cancel() && request.is_filling() {
-                let _ = request.wait(&self.call);
-            }
-        }
-    }
-}
 
 /// Starts operations on borrowed buffers. See [`Comm::scope`].
 pub struct Scope<'scope, 'env: 'scope> {
-    comm: &'env Comm,
-    started: Started,
+    /// The scope's own list, so that forgetting a handle changes nothing.
+    started: Bundle<'env>,
     _scope: PhantomData<&'scope mut &'scope ()>,
     _env: PhantomData<&'env mut &'env ()>,
 }
 
 /// An operation in a [`Scope`]. The scope waits for it if the program does not.
 pub struct ScopedRequest<'scope, B> {
-    started: &'scope Started,
+    started: &'scope Bundle<'scope>,
     progress: Progress,
     item_bytes: usize,
     buffer: B,
@@ -135,8 +95,8 @@ impl Comm {
         &'env self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T, E>,
     ) -> Result<T, E> {
-        let started = Started { requests: RefCell::default(), call: Call::here("scope") };
-        let scope = Scope { comm: self, started, _scope: PhantomData, _env: PhantomData };
+        let started = Bundle::new(self.here("scope"));
+        let scope = Scope { started, _scope: PhantomData, _env: PhantomData };
         let value = body(&scope)?;
         scope.started.finish()?;
         Ok(value)
@@ -147,14 +107,12 @@ impl<'scope> Scope<'scope, '_> {
     #[inline(always)]
     fn keep<B>(
         &'scope self,
-        request: raw::Request,
+        index: Option<usize>,
+        status: raw::Status,
         item_bytes: usize,
         buffer: B,
     ) -> ScopedRequest<'scope, B> {
-        let progress = match request.status_if_over() {
-            Some(status) => Progress::Over(status),
-            None => Progress::Listed(self.started.push(request)),
-        };
+        let progress = index.map_or(Progress::Over(status), Progress::Listed);
         ScopedRequest { started: &self.started, progress, item_bytes, buffer }
     }
 
@@ -169,8 +127,8 @@ impl<'scope> Scope<'scope, '_> {
     ) -> Result<ScopedRequest<'scope, &'scope D>> {
         let to = outbound::<D::Item>(dest, tag, SendMode::Standard);
         // SAFETY: the data is borrowed for the scope, which ends the loan on every way out.
-        let request = unsafe { self.comm.here("isend").isend(bytes(data), to) }?;
-        Ok(self.keep(request, size_of::<D::Item>(), data))
+        let index = unsafe { self.started.isend(Call::here("isend"), bytes(data), to) }?;
+        Ok(self.keep(index, to.status(bytes(data).len()), size_of::<D::Item>(), data))
     }
 
     /// Starts a receive, as [`Comm::irecv`] does.
@@ -184,8 +142,9 @@ impl<'scope> Scope<'scope, '_> {
     ) -> Result<ScopedRequest<'scope, Lent<'scope, D>>> {
         let (mut buffer, from) = (NonNull::from(buffer), inbound::<D::Item>(source, tag));
         // SAFETY: the buffer is borrowed for the scope, which ends the loan on every way out.
-        let request = unsafe { self.comm.here("irecv").irecv(bytes_mut(buffer.as_mut()), from) }?;
-        Ok(self.keep(request, size_of::<D::Item>(), Lent(buffer, PhantomData)))
+        let index =
+            unsafe { self.started.irecv(Call::here("irecv"), bytes_mut(buffer.as_mut()), from) }?;
+        Ok(self.keep(index, raw::Status::EMPTY, size_of::<D::Item>(), Lent(buffer, PhantomData)))
     }
 }
 
@@ -195,14 +154,14 @@ impl<B> ScopedRequest<'_, B> {
     pub fn test(&self) -> bool {
         let call = Call::here("test");
         let Progress::Listed(index) = self.progress else { return true };
-        self.started.requests.borrow()[index].as_ref().is_none_or(|it| it.test(&call))
+        self.started.test(&call, index)
     }
 
     #[track_caller]
     fn finish(self) -> Result<(B, Status)> {
         let status = match self.progress {
             Progress::Listed(index) => {
-                let request = self.started.requests.borrow_mut()[index].take();
+                let request = self.started.take(index);
                 request.expect("only its handle takes it").wait(&Call::here("wait"))?.0
             }
             Progress::Over(status) => status,

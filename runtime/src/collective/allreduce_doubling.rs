@@ -18,7 +18,7 @@ pub async fn allreduce(
     match tree.twin_of(me) {
         Some(twin) if twin < me => {
             team.send(own.or(output), twin).await?;
-            return team.receive(output, twin).await;
+            return team.receive_now(output, twin).await;
         }
         Some(twin) => {
             team.receive_and_combine(output, own, twin, operator).await?;

@@ -22,7 +22,7 @@ pub async fn allreduce(
     if let Some(twin) = twin {
         if twin < me {
             team.send(own.or(output), twin).await?;
-            return team.receive(output, twin).await;
+            return team.receive_now(output, twin).await;
         }
         team.receive_and_combine(output, own, twin, operator).await?;
         own = Operand::Output;

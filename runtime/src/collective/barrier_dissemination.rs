@@ -8,7 +8,7 @@ pub async fn barrier(team: &Team<'_>) -> Result<()> {
     let mut distance = 1;
     while distance < team.size {
         team.send_copy(&[], team.ahead(distance));
-        team.receive(&mut [], team.behind(distance)).await?;
+        team.receive_now(&mut [], team.behind(distance)).await?;
         distance *= 2;
     }
     Ok(())

@@ -10,7 +10,7 @@ pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> 
     let mut span = size.next_power_of_two();
     if place > 0 {
         span = 1 << place.trailing_zeros();
-        team.receive(data, team.behind(span)).await?;
+        team.receive_now(data, team.behind(span)).await?;
     }
     while span > 1 {
         span /= 2;

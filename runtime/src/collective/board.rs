@@ -17,11 +17,8 @@ use crate::error::Result;
 use crate::kernel::Operand;
 use crate::memory;
 use crate::os::process::current_core;
-use crate::progress::{Goal, State};
+use crate::progress::{CROWDED_SPINS, Entered, Goal, State};
 use crate::transport::shm::{Meeting, Seat};
-
-/// Polls, about 20 µs of them, for which a crowded rank keeps a core that no other needs.
-const CROWDED_SPINS: u32 = 1000;
 
 /// A communicator's place at a board.
 #[derive(Default)]
@@ -100,37 +97,21 @@ pub(super) fn meet_at(
 ) -> Result<bool> {
     // While a rank spins, only ranks of other communicators can be kept from its core.
     let minds_core = team.placement.crowded && team.size == team.rank.on_host;
-    let core = if minds_core { current_core() } else { 0 };
+    let core = minds_core.then(current_core);
     let mut state = team.rank.step();
     let terms = state.engine.terms_of(&team.round) ^ sizes;
     let arrived = state.arrival_time();
     // SAFETY: the rank's lock keeps posts apart.
-    let Some(meeting) =
-        (unsafe { seat.post(terms, bytes, core, arrived, |post| write(post, output)) })
-    else {
+    let Some(meeting) = (unsafe {
+        seat.post(terms, bytes, core.unwrap_or(0), arrived, |post| write(post, output))
+    }) else {
         return Ok(false);
     };
     team.rank.fences.light();
 
-    let mut spins = if minds_core { CROWDED_SPINS } else { 0 };
-    let ready = |state: &mut State| {
-        while let Some(absent) = meeting.first_absent() {
-            if spins == 0 || meeting.absent().any(|(_, last_seen)| last_seen == core) {
-                // One that has sent a message instead will never post.
-                return has_sent(team, state, absent)
-                    && meeting.first_absent().is_none_or(|it| it == absent);
-            }
-            spins -= 1;
-            std::hint::spin_loop();
-        }
-        true
-    };
-    state.block_on(team.call, ready, || Goal::Meeting {
-        attendance: meeting.ask_to_be_woken(),
-        round: team.round,
-        peers: team.members.peers().collect(),
-    })?;
-
+    if !state.meet_directly(&meeting, core) {
+        await_rest(team, &mut state, &meeting, core)?;
+    }
     if state.is_recording() {
         let last = meeting.last_after(arrived).and_then(|rank| team.members.peer(rank));
         state.record_meeting(team.call, last);
@@ -144,6 +125,31 @@ pub(super) fn meet_at(
         read(&meeting, output);
     }
     Ok(meeting.is_agreed())
+}
+
+/// Waits for the last posts, or for a message in place of one. A rank that knows its `core` keeps
+/// it for as long as none of the absent ranks needs it.
+#[inline(never)]
+fn await_rest(
+    team: &Team<'_>,
+    state: &mut Entered<'_>,
+    meeting: &Meeting<'_>,
+    core: Option<u32>,
+) -> Result<()> {
+    let mut spins = CROWDED_SPINS;
+    let ready = |state: &mut State| {
+        meeting.spin_while_core_is_free(core, &mut spins)
+            || meeting.first_absent().is_none_or(|absent| {
+                // One that has sent a message instead will never post.
+                has_sent(team, state, absent)
+                    && meeting.first_absent().is_none_or(|it| it == absent)
+            })
+    };
+    state.block_on(team.call, ready, || Goal::Meeting {
+        attendance: meeting.ask_to_be_woken(),
+        round: team.round,
+        peers: team.members.peers().collect(),
+    })
 }
 
 /// Whether `rank` has sent a message in this collective.

@@ -23,7 +23,7 @@ fn receive_all<'t>(
 /// Gives every rank the root's `data`.
 pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
     if team.me != root {
-        return team.receive(data, root).await;
+        return team.receive_now(data, root).await;
     }
     let (data, mut batch) = (&*data, Batch::new(team));
     batch.send_to_others(|_| data);
@@ -55,7 +55,7 @@ pub async fn scatter(
     root: usize,
 ) -> Result<()> {
     if team.me != root {
-        return team.receive(output.unwrap_or_default(), root).await;
+        return team.receive_now(output.unwrap_or_default(), root).await;
     }
     let mut batch = Batch::new(team);
     batch.send_to_others(|to| &input[blocks.of(to)]);

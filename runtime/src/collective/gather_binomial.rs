@@ -78,7 +78,7 @@ pub async fn gather(
     let held = if is_root { output } else { &mut scratch };
     input.copy_to(&mut held[branch.own()]);
     for (child, bytes) in branch.children() {
-        team.receive(&mut held[bytes], child).await?;
+        team.receive_now(&mut held[bytes], child).await?;
     }
     if is_root { Ok(()) } else { team.send(held, branch.parent).await }
 }
@@ -94,7 +94,7 @@ pub async fn scatter(
     let (branch, is_root) = (Branch::new(team, block, root), team.me == root);
     let mut scratch = Scratch::new(if is_root { 0 } else { branch.held_bytes() });
     if !is_root {
-        team.receive(&mut scratch, branch.parent).await?;
+        team.receive_now(&mut scratch, branch.parent).await?;
     }
     let held = if is_root { input } else { &scratch };
     for (child, bytes) in branch.children().rev() {

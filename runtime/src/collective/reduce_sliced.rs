@@ -23,7 +23,7 @@ async fn node(
         own.copy_to(output);
         return Ok(());
     } else if ranks.len() == 1 {
-        return team.receive(output, ranks.start).await;
+        return team.receive_now(output, ranks.start).await;
     }
     let tree = Tree::over(ranks.len());
     let middle = ranks.start + tree.first_of(tree.leaves / 2);

@@ -30,7 +30,7 @@ pub async fn exscan(
     match input {
         _ if me == 0 && is_last => return Ok(()),
         _ if me == 0 => return team.send(input.or(output), 1).await,
-        _ if is_last => team.receive(output, me - 1).await?,
+        _ if is_last => team.receive_now(output, me - 1).await?,
         Operand::Bytes(input) => team.exchange(input, me + 1, output, me - 1).await?,
         Operand::Output => team.exchange(&Scratch::copy_of(output), me + 1, output, me - 1).await?,
     }

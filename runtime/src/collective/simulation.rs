@@ -103,10 +103,10 @@ fn simulate(seed: u64) {
         // The real rings carry frames only as far as the network.
         let state = &mut *ranks[me].step();
         state.flush();
-        state
-            .transport
-            .shm
-            .poll(|from, header, part| network.carry(from.index(), me, header, part));
+        state.transport.shm.poll(|from, header, part| {
+            network.carry(from.index(), me, header, part);
+            false
+        });
         let moved = network.deliver(random.usize(..size), me, &mut state.engine);
         idle_steps = if moved { 0 } else { idle_steps + 1 };
         assert!(idle_steps < 100_000, "the ranks are stuck");

@@ -8,12 +8,12 @@ use std::task::{Context, Poll, Waker};
 use super::scratch::Scratch;
 use super::{Placement, Reduce};
 use crate::call::Call;
-use crate::engine::{Address, Fold, Key, Landing, OpId, Round, SendMode};
+use crate::engine::{Address, Fold, Key, Landing, OpId, Round, SendMode, Wanted};
 use crate::error::{Error, Result};
 use crate::frame::Peer;
 use crate::kernel::Operand;
 use crate::members::Members;
-use crate::memory::{Readable, Writable};
+use crate::memory::{self, Readable, Writable};
 use crate::progress::Rank;
 
 /// One rank's part in one collective. Ranks are numbered in the communicator.
@@ -102,7 +102,7 @@ impl Team<'_> {
     }
 
     fn post_into(&self, buffer: Writable, from: usize) -> OpId {
-        self.post_receive(Landing::Buffer(buffer, 1), from)
+        self.post_receive(Landing::Buffer(buffer, 0), from)
     }
 
     /// Starts a send. Messages to one rank are received in the order sent.
@@ -122,6 +122,26 @@ impl Team<'_> {
     pub fn receive<'t>(&'t self, buffer: &'t mut [u8], from: usize) -> Transfer<'t> {
         // SAFETY: the transfer borrows the buffer, and recalls the operation when it is dropped.
         self.transfer(Some(self.post_into(unsafe { Writable::new(buffer) }, from)))
+    }
+
+    /// Gives `land` the next message from a rank, if it has so many bytes and this call may wait for
+    /// it [directly](crate::progress::Entered::receive_directly).
+    #[inline(always)]
+    fn receive_directly(&self, room: usize, from: usize, land: impl FnMut(&[u8])) -> bool {
+        let Round { label, context, sequence, stamp } = self.round;
+        let key = Key::new(context, Some(self.peer(from)), Some(sequence));
+        let wanted = Wanted { label, key, stamp, room, item: 0 };
+        self.task.is_none() && self.rank.step().receive_directly(&wanted, land).is_some()
+    }
+
+    /// As [`receive`](Self::receive), for an algorithm that starts nothing else before it awaits this.
+    #[inline(always)]
+    pub fn receive_now<'t>(&'t self, buffer: &'t mut [u8], from: usize) -> Transfer<'t> {
+        match self.receive_directly(buffer.len(), from, |payload| memory::copy_in(buffer, payload))
+        {
+            true => self.transfer(None),
+            false => self.receive(buffer, from),
+        }
     }
 
     /// As [`receive`](Self::receive), and awaiting it gives the buffer back.
@@ -147,7 +167,7 @@ impl Team<'_> {
         from: usize,
     ) -> Result<()> {
         let send = self.send(data, to);
-        self.receive(buffer, from).await?;
+        self.receive_now(buffer, from).await?;
         send.await
     }
 
@@ -194,6 +214,11 @@ impl Team<'_> {
         operator: &dyn Reduce,
     ) -> Result<()> {
         if let Some(kernel) = operator.kernel() {
+            let bytes = output.len();
+            let fold = |payload: &[u8]| kernel.fold(output, own, payload, from_left);
+            if self.receive_directly(bytes, from, fold) {
+                return Ok(());
+            }
             // SAFETY: the transfer ends or is dropped inside this function, which borrows both.
             let (output, own) = unsafe {
                 let own = match own {
@@ -206,7 +231,7 @@ impl Team<'_> {
             return self.transfer(Some(self.post_receive(landing, from))).await;
         }
         let mut scratch = Scratch::new(output.len());
-        self.receive(&mut scratch, from).await?;
+        self.receive_now(&mut scratch, from).await?;
         let theirs = Operand::Bytes(&scratch);
         let (left, right) = if from_left { (theirs, own) } else { (own, theirs) };
         operator.apply(output, left, right);

@@ -9,7 +9,7 @@ use super::Engine;
 use super::key::Key;
 use super::label::LabelId;
 use super::link::Route;
-use super::operation::{OpId, Work};
+use super::operation::{OpId, Operation, Work};
 use super::send::{Address, Outgoing};
 use super::wire::is_collective;
 use crate::NOBODY;
@@ -131,8 +131,9 @@ impl Engine {
     /// the next flush, which drops its payload.
     #[cold]
     pub fn sweep(&mut self) {
-        let sends_or_fills = |&(id, operation): &(OpId, &super::operation::Operation)| {
-            !operation.retired && (matches!(operation.work, Work::Send(_)) || self.has_matched(id))
+        let sends_or_fills = |(_, operation): &(OpId, &Operation)| {
+            !operation.retired
+                && (matches!(operation.work, Work::Send(_)) || operation.has_message())
         };
         let paired = self.operations.iter().filter(sends_or_fills).map(|(id, _)| id);
         // The others are in the order posted, so it is the oldest wildcard that fails.
@@ -141,7 +142,7 @@ impl Engine {
             let operation = &self.operations[id];
             let (key, peer) = (operation.key, operation.envelope.peer);
             let is_send = matches!(operation.work, Work::Send(_));
-            if !is_send && !self.has_matched(id) {
+            if !is_send && !operation.has_message() {
                 if let Some(dead) = self.dooms(&key) {
                     self.fail(id, dead);
                     self.cancel(id);
@@ -164,10 +165,6 @@ impl Engine {
                 self.operations.complete(id);
             }
         }
-    }
-
-    fn has_matched(&self, id: OpId) -> bool {
-        matches!(&self.operations[id].work, Work::Receive(incoming) if incoming.filled.is_some())
     }
 
     /// Ends a receive whose sender died in the middle of the message.

@@ -31,15 +31,13 @@ impl Engine {
     /// A digest of all that ranks should agree on in a collective.
     #[inline(always)]
     pub fn terms_of(&self, round: &Round) -> u64 {
-        let label = &self.labels[round.label].label;
-        digest((label.type_digest ^ label.purpose_digest, round.stamp, round.sequence))
+        digest((self.labels[round.label].label.terms, round.stamp, round.sequence))
     }
 
     /// Readies a receive for its message, or fails it and drops the payload.
-    #[inline(never)]
-    pub(super) fn check(&mut self, id: OpId, header: Header) {
-        let Err(objection) = self.prepare(id, &header) else { return };
-        let error = self.explain(id, &header, objection);
+    pub(super) fn check(&mut self, id: OpId, header: &Header) {
+        let Err(objection) = self.prepare(id, header) else { return };
+        let error = self.explain(id, header, objection);
         self.operations[id].failure = Some(Box::new(error));
         self.recall_receive(id);
         self.operations.complete(id);
@@ -49,7 +47,7 @@ impl Engine {
         let operation = &mut self.operations[id];
         let Work::Receive(incoming) = &mut operation.work else { return Ok(()) };
         let own = &self.labels[operation.label].label;
-        let theirs = self.links.to(operation.envelope.peer).labels.get(incoming.sender.0 as usize);
+        let theirs = self.links.to(operation.envelope.peer).labels.get(header.label().0 as usize);
         let (theirs, bytes) = (theirs.ok_or(Objection::Type)?, operation.envelope.bytes);
 
         if theirs.purpose_digest != own.purpose_digest || operation.stamp.0 != header.stamp {
@@ -63,14 +61,15 @@ impl Engine {
         }
         let (room, item) = match &mut incoming.landing {
             Landing::Buffer(buffer, item) => (Some(buffer.get().len()), *item),
-            Landing::Fold(fold) => (Some(fold.output.get().len()), 1),
+            Landing::Fold(fold) => (Some(fold.output.get().len()), 0),
             Landing::Allocate(item) | Landing::Adopt(item) => (None, item.size()),
             Landing::Discard => (None, 1),
         };
         match room {
-            Some(room) if bytes > room || bytes < room && is_collective(header.context) => {
+            Some(room) if bytes > room || bytes < room && item == 0 => {
                 return Err(Objection::Room(room));
             }
+            Some(room) if bytes == room => {}
             _ if !bytes.is_multiple_of(item) => return Err(Objection::Ragged(item)),
             _ => {}
         }

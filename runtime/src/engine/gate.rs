@@ -167,7 +167,7 @@ impl Engine {
         let bytes = header.bytes as usize;
         let outgoing =
             Outgoing { header, loan: None, sent: Some(bytes), awaits: None, queued: false };
-        let key = Key::new(header.context, Some(to), Some(header.tag));
+        let key = header.key(to);
         let id =
             self.operations.insert(header.label(), key, Stamp::default(), Work::Send(outgoing));
         self.operations[id].envelope = Envelope { peer: to, tag: header.tag, bytes };

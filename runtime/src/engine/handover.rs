@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use super::Engine;
-use super::key::Key;
 use super::operation::{OpId, Work};
 use super::receive::{Incoming, Landing};
 use super::send::Address;
@@ -50,7 +49,7 @@ impl Engine {
         // SAFETY: the sender is a neighbour that has given the block up, in this frame alone.
         let block = self.heap.as_ref().and_then(|heap| unsafe { heap.adopt(header.stamp) }.ok());
         let header = Header { stamp: 0, ..header };
-        match self.posted.find_receive(&Key::new(header.context, Some(from), Some(header.tag))) {
+        match self.posted.find_receive(&header.key(from)) {
             Some(position) => {
                 let id = OpId(self.posted.remove(position));
                 self.land_block(id, from, &header, block);

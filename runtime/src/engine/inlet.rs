@@ -30,6 +30,11 @@ impl Inlet for Engine {
         self.handle(from, header, payload);
     }
 
+    #[inline(always)]
+    fn expects_another(&self, from: Peer, header: &Header) -> bool {
+        self.posted.begins_with(&header.key(from))
+    }
+
     fn part(&mut self, from: Peer, header: &Header, payload: &[u8]) -> Header {
         self.frame(from, header, payload);
         self.links.to(from).frames_handled -= 1;

@@ -25,7 +25,8 @@ const SHAPE_AT: u32 = 62;
 fn fixed_bits(shape: u8) -> u64 {
     const TAG: u64 = (1 << PEER_AT) - 1;
     const PEER: u64 = (1 << SHAPE_AT) - 1 - TAG;
-    [PEER | TAG, TAG, PEER, 0][usize::from(shape % SHAPES)]
+    static BITS: [u64; SHAPES as usize] = [PEER | TAG, TAG, PEER, 0];
+    BITS[usize::from(shape % SHAPES)]
 }
 
 impl Key {

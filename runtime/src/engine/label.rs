@@ -36,6 +36,8 @@ pub struct Label {
     pub type_digest: u64,
     /// Equal for purposes that agree.
     pub purpose_digest: u64,
+    /// Equal where both agree.
+    pub terms: u64,
     /// The size of an element.
     pub type_size: usize,
     /// The name of its type.
@@ -62,9 +64,12 @@ fn without_crate(type_name: &str) -> &str {
 
 impl Label {
     fn new(call: &Call, element: &ElementType, purpose: &Purpose) -> Self {
+        let type_digest = digest((without_crate(element.name()), element.size()));
+        let purpose_digest = digest((purpose.operation, purpose.operator));
         Self {
-            type_digest: digest((without_crate(element.name()), element.size())),
-            purpose_digest: digest((purpose.operation, purpose.operator)),
+            type_digest,
+            purpose_digest,
+            terms: digest((type_digest, purpose_digest)),
             type_size: element.size(),
             type_name: element.name().into(),
             name: call.name.into(),

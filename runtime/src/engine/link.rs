@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::label::{Label, LabelId};
 use super::operation::OpId;
 use super::unexpected::ArrivalId;
+use super::wire::Kind;
 use crate::frame::{Header, Peer};
 
 /// How many of the last messages to a peer a farewell can name.
@@ -39,6 +40,8 @@ pub struct Link {
     pub credit: usize,
     /// Credit that the peer is due to get back.
     pub owed: usize,
+    /// Past this it gets it back.
+    most_owed: usize,
     /// The first label that the peer has not been told.
     pub announced: LabelId,
     /// Output that keeps its order.
@@ -76,6 +79,48 @@ impl Link {
         self.latest[self.messages_sent as usize % LATEST] = header.copied();
         self.messages_sent += 1;
     }
+
+    /// Gives the peer what it is due once its message has matched: credit, and an answer if it waits
+    /// for one and has not been `asked` for its payload already.
+    #[inline(always)]
+    pub fn acknowledge(&mut self, outbox: &mut Outbox<'_>, header: &Header, asked: bool) {
+        if header.is_eager() {
+            self.owed += header.cost();
+            if self.owed > self.most_owed {
+                let owed = std::mem::take(&mut self.owed);
+                self.answer(outbox.peer, outbox.backed_up, Kind::Credit, 0, owed);
+            }
+        }
+        if header.kind() != Some(Kind::Eager) && !asked {
+            let kind = if header.is_eager() { Kind::Matched } else { Kind::Go };
+            self.answer(outbox.peer, outbox.backed_up, kind, header.token, 0);
+        }
+    }
+
+    #[inline(never)]
+    fn answer(
+        &mut self,
+        peer: Peer,
+        backed_up: &mut Vec<Peer>,
+        kind: Kind,
+        token: u64,
+        bytes: usize,
+    ) {
+        self.list(peer, backed_up);
+        self.ordered.push_back(Queued::Control(kind.header(token, bytes)));
+    }
+
+    fn list(&mut self, peer: Peer, backed_up: &mut Vec<Peer>) {
+        if !std::mem::replace(&mut self.listed, true) {
+            backed_up.push(peer);
+        }
+    }
+}
+
+/// Where a link is noted once it has output.
+pub struct Outbox<'a> {
+    peer: Peer,
+    backed_up: &'a mut Vec<Peer>,
 }
 
 /// A link for each peer that is not silent.
@@ -96,11 +141,7 @@ impl Links {
     /// The link to `peer`, made if need be.
     #[inline(always)]
     pub fn to(&mut self, peer: Peer) -> &mut Link {
-        #[cold]
-        fn fresh(credit: usize) -> Box<Link> {
-            Box::new(Link { credit, ..Link::default() })
-        }
-        self.by_peer[peer.index()].get_or_insert_with(|| fresh(self.window))
+        self.with_outbox(peer).0
     }
 
     /// The link to `peer`, if it is not silent.
@@ -113,17 +154,27 @@ impl Links {
         (0..).zip(&self.by_peer).filter_map(|(peer, link)| Some((Peer(peer), link.as_deref()?)))
     }
 
+    /// The link to `peer`, and what it needs to queue output.
+    #[inline(always)]
+    pub fn with_outbox(&mut self, peer: Peer) -> (&mut Link, Outbox<'_>) {
+        let link = self.by_peer[peer.index()].get_or_insert_with(|| fresh(self.window));
+        (link, Outbox { peer, backed_up: &mut self.backed_up })
+    }
+
     /// The link to `peer`, noted as having output.
     pub fn for_output(&mut self, peer: Peer) -> &mut Link {
-        if !std::mem::replace(&mut self.to(peer).listed, true) {
-            self.backed_up.push(peer);
-        }
-        self.to(peer)
+        let (link, outbox) = self.with_outbox(peer);
+        link.list(peer, outbox.backed_up);
+        link
     }
 
     /// Queues a frame that has no payload.
-    #[inline(never)]
     pub fn queue_control(&mut self, peer: Peer, header: Header) {
         self.for_output(peer).ordered.push_back(Queued::Control(header));
     }
+}
+
+#[cold]
+fn fresh(window: usize) -> Box<Link> {
+    Box::new(Link { credit: window, most_owed: window / 4, ..Link::default() })
 }

@@ -89,6 +89,31 @@ impl Operation {
         is_collective(self.key.context) && !matches!(self.work, Work::Task)
     }
 
+    #[inline(always)]
+    fn finish(&mut self, order: u64, noticed: &mut VecDeque<u32>) {
+        (self.done, self.order) = (true, order);
+        if let Some(position) = self.watched_at {
+            self.watched_at = None;
+            noticed.push_back(position);
+        }
+    }
+
+    #[inline(always)]
+    fn abandon(&mut self, id: OpId, free: &mut Vec<OpId>) {
+        self.abandoned = true;
+        if self.retired {
+            self.discard(id, free);
+        }
+    }
+
+    #[inline(always)]
+    fn discard(&mut self, id: OpId, free: &mut Vec<OpId>) {
+        if self.storage.has_memory() || self.block.is_some() || self.failure.is_some() {
+            self.release_memory();
+        }
+        free.push(id);
+    }
+
     #[inline(never)]
     fn release_memory(&mut self) {
         (self.storage, self.block, self.failure) = Default::default();
@@ -159,49 +184,36 @@ impl Operations {
     /// Lets the program go on.
     #[inline(always)]
     pub fn complete(&mut self, id: OpId) {
-        let operation = &mut self.table[id.0 as usize];
-        operation.done = true;
         self.completions += 1;
-        operation.order = self.completions;
-        if let Some(position) = operation.watched_at.take() {
-            self.noticed.push_back(position);
-        }
+        self.table[id.0 as usize].finish(self.completions, &mut self.noticed);
     }
 
     /// The engine lets go, and the operation is done if it was not.
     #[inline(always)]
     pub fn retire(&mut self, id: OpId) {
         self.active -= 1;
-        self[id].retired = true;
-        if self[id].abandoned { self.discard(id) } else { self.complete(id) }
+        let operation = &mut self.table[id.0 as usize];
+        operation.retired = true;
+        if operation.abandoned {
+            return operation.discard(id, &mut self.free);
+        }
+        self.completions += 1;
+        operation.finish(self.completions, &mut self.noticed);
     }
 
     /// The program lets go. The operation must no longer borrow from it.
     #[inline(always)]
     pub fn abandon(&mut self, id: OpId) {
-        if self[id].retired { self.discard(id) } else { self[id].abandoned = true }
-    }
-
-    #[inline(always)]
-    fn discard(&mut self, id: OpId) {
-        let operation = &mut self[id];
-        operation.abandoned = true;
-        if operation.storage.has_memory()
-            || operation.block.is_some()
-            || operation.failure.is_some()
-        {
-            operation.release_memory();
-        }
-        self.free.push(id);
+        self.table[id.0 as usize].abandon(id, &mut self.free);
     }
 
     /// The program lets go of an operation that is done, and learns how it went.
     #[inline(always)]
     pub fn take(&mut self, id: OpId) -> Result<Envelope, Box<Error>> {
-        let operation = &mut self[id];
-        let (Envelope { peer, tag, bytes }, failure) =
-            (operation.envelope, operation.failure.take());
-        self.abandon(id);
+        let operation = &mut self.table[id.0 as usize];
+        let Envelope { peer, tag, bytes } = operation.envelope;
+        let failure = operation.failure.take();
+        operation.abandon(id, &mut self.free);
         failure.map_or(Ok(Envelope { peer, tag, bytes }), Err)
     }
 }

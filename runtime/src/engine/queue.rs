@@ -164,15 +164,23 @@ impl Queue {
         seen.unwrap_or_else(|()| self.look_up(receive.shape(), *receive))
     }
 
+    /// Whether the oldest entry has just this key.
+    #[inline(always)]
+    pub fn begins_with(&self, key: &Key) -> bool {
+        self.entries.get(self.front).is_some_and(|entry| entry.key == *key)
+    }
+
     /// In a queue of receives, the oldest that takes a message with this key.
     #[inline(always)]
     pub fn find_receive(&mut self, message: &Key) -> Option<usize> {
-        let seen = self.glance(|receive| receive.accepts(message));
-        seen.unwrap_or_else(|()| self.look_up_receive(*message))
+        if self.begins_with(message) { Some(self.front) } else { self.look_up_receive(*message) }
     }
 
     #[inline(never)]
     fn look_up_receive(&mut self, message: Key) -> Option<usize> {
+        if let Ok(seen) = self.glance(|receive| receive.accepts(&message)) {
+            return seen;
+        }
         let shapes = self.shapes;
         let present = (0..SHAPES).filter(|open| shapes & 1 << open != 0);
         present.filter_map(|open| self.look_up(0, message.opened(open))).min()

@@ -17,7 +17,7 @@ use crate::memory::{self, Readable, Storage, Writable};
 /// What a receive does with its payload.
 #[repr(u8)]
 pub enum Landing {
-    /// Copies it to the start of a buffer, whose items take this many bytes.
+    /// Copies it to the start of a buffer, whose items take this many bytes. With zero it must fill it.
     Buffer(Writable, usize),
     /// Collects it in the operation's storage, as items of this layout.
     Allocate(Layout),
@@ -46,17 +46,14 @@ pub struct Incoming {
     pub(super) landing: Landing,
     /// The bytes of payload that have come, once it has matched.
     pub(super) filled: Option<usize>,
-    /// The label of the call that sent its message.
-    pub(super) sender: LabelId,
 }
 
 impl Fold {
     #[inline(never)]
     fn apply(&mut self, at: usize, payload: &[u8]) {
         let own = self.own.as_ref().map_or(Operand::Output, |own| Operand::Bytes(&own.get()[at..]));
-        let theirs = Operand::Bytes(payload);
-        let (left, right) = if self.from_left { (theirs, own) } else { (own, theirs) };
-        self.kernel.apply(&mut self.output.get()[at..][..payload.len()], left, right);
+        let output = &mut self.output.get()[at..][..payload.len()];
+        self.kernel.fold(output, own, payload, self.from_left);
     }
 }
 
@@ -89,18 +86,24 @@ impl Engine {
 
     #[inline(always)]
     fn new_receive(&mut self, label: LabelId, key: Key, stamp: Stamp, landing: Landing) -> OpId {
-        let incoming = Incoming { landing, filled: None, sender: LabelId::default() };
+        let incoming = Incoming { landing, filled: None };
         self.operations.insert(label, key, stamp, Work::Receive(incoming))
     }
 
     /// Handles the first frame of a message.
     #[inline(always)]
     pub(super) fn arrived(&mut self, from: Peer, header: &Header, payload: &[u8]) {
-        let key = Key::new(header.context, Some(from), Some(header.tag));
-        let Some(position) = self.posted.find_receive(&key) else {
+        let Some(position) = self.posted.find_receive(&header.key(from)) else {
             return self.keep_unexpected(from, &header.copied(), payload);
         };
         let id = OpId(self.posted.remove(position));
+        if !self.land_plain(id, from, header, payload) {
+            self.land_in_steps(id, from, &header.copied(), payload);
+        }
+    }
+
+    #[inline(never)]
+    fn land_in_steps(&mut self, id: OpId, from: Peer, header: &Header, payload: &[u8]) {
         self.pair(id, from, header, false);
         if !(header.is_eager() && self.fill(id, payload)) {
             self.route(from, header.token, id);
@@ -114,17 +117,16 @@ impl Engine {
             self.unexpected.remove(arrival);
         if header.kind() == Some(Kind::Handed) {
             self.land_block(id, from, &header, block);
-            self.operations[id].number = number;
-            return;
+        } else if !(whole && self.land_plain(id, from, &header, &payload)) {
+            self.pair(id, from, &header, asked);
+            if !payload.is_empty() || whole {
+                self.fill(id, &payload);
+            }
+            if !whole {
+                self.route(from, header.token, id);
+            }
         }
-        self.pair(id, from, &header, asked);
         self.operations[id].number = number;
-        if !payload.is_empty() || whole {
-            self.fill(id, &payload);
-        }
-        if !whole {
-            self.route(from, header.token, id);
-        }
         self.ask_for_bufferable();
     }
 
@@ -134,50 +136,17 @@ impl Engine {
     }
 
     /// Binds a receive to a message, and answers the sender unless it has been `asked` already.
-    #[inline(always)]
     pub(super) fn pair(&mut self, id: OpId, from: Peer, header: &Header, asked: bool) {
-        let window = self.links.window;
-        let link = self.links.to(from);
         let operation = &mut self.operations[id];
         let Work::Receive(incoming) = &mut operation.work else { unreachable!("it was posted") };
-        let bytes = header.bytes as usize;
-        operation.envelope = Envelope { peer: from, tag: header.tag, bytes };
-        operation.number = link.messages_arrived as u32;
-        (incoming.filled, incoming.sender) = (Some(0), header.label());
-
-        let own = &self.labels[operation.label].label;
-        let agrees = link.labels.get(header.label().0 as usize).is_some_and(|theirs| {
-            theirs.type_digest == own.type_digest && theirs.purpose_digest == own.purpose_digest
-        });
-        // The commonest case is settled here, and all others by `check`.
-        let plainly_fits = match &mut incoming.landing {
-            Landing::Buffer(buffer, _) => buffer.get().len() == bytes,
-            Landing::Fold(fold) => fold.output.get().len() == bytes,
-            Landing::Adopt(item) => {
-                header.kind() == Some(Kind::Handed) && bytes.is_multiple_of(item.size())
-            }
-            Landing::Allocate(_) | Landing::Discard => false,
-        };
-        let plain = agrees && plainly_fits && operation.stamp.0 == header.stamp;
-
-        if header.is_eager() {
-            link.owed += header.cost();
-            if link.owed > window / 4 {
-                let credit = Kind::Credit.header(0, std::mem::take(&mut link.owed));
-                self.links.queue_control(from, credit);
-            }
-        }
-        if header.kind() != Some(Kind::Eager) && !asked {
-            let answer = if header.is_eager() { Kind::Matched } else { Kind::Go };
-            self.links.queue_control(from, answer.header(header.token, 0));
-        }
-        if !plain {
-            self.check(id, header.copied());
-        }
+        operation.envelope = Envelope { peer: from, tag: header.tag, bytes: header.bytes as usize };
+        let (link, mut outbox) = self.links.with_outbox(from);
+        (operation.number, incoming.filled) = (link.messages_arrived as u32, Some(0));
+        link.acknowledge(&mut outbox, header, asked);
+        self.check(id, header);
     }
 
     /// Lands the next part of a receive's payload. True if that was the last.
-    #[inline(always)]
     pub(super) fn fill(&mut self, id: OpId, payload: &[u8]) -> bool {
         let operation = &mut self.operations[id];
         let Work::Receive(Incoming { landing, filled: Some(filled), .. }) = &mut operation.work
@@ -187,7 +156,7 @@ impl Engine {
         let payload = &payload[..payload.len().min(operation.envelope.bytes - *filled)];
         match landing {
             Landing::Buffer(buffer, _) => {
-                memory::copy(&mut buffer.get()[*filled..][..payload.len()], payload);
+                memory::copy_in(&mut buffer.get()[*filled..][..payload.len()], payload);
             }
             Landing::Allocate(_) | Landing::Adopt(_) => operation.storage.append(payload),
             Landing::Fold(fold) => fold.apply(*filled, payload),

@@ -63,11 +63,37 @@ impl Engine {
         payload: Readable,
     ) -> Option<OpId> {
         let Address { label, context, to, tag, stamp } = address;
+        let (kind_and_label, bytes) = (Kind::Eager.with(label), payload.get().len() as u64);
+        let header = Header { kind_and_label, tag, context, bytes, stamp: stamp.0, token: 0 };
+        let link = self.links.to(to);
+        let is_free = label < link.announced && !link.listed && header.cost() <= link.credit;
+        if mode != SendMode::Synchronous
+            && self.buffers
+            && is_free
+            && sink.put_tiny(to, &header, payload.get())
+        {
+            link.credit -= header.cost();
+            link.frames_sent += 1;
+            link.note_message(&header);
+            return None;
+        }
+        self.send_in_steps(sink, &Address { label, context, to, tag, stamp }, mode, payload)
+    }
+
+    #[inline(never)]
+    fn send_in_steps(
+        &mut self,
+        sink: &mut impl Sink,
+        address: &Address,
+        mode: SendMode,
+        payload: Readable,
+    ) -> Option<OpId> {
+        let &Address { label, context, to, tag, stamp } = address;
         let bytes = payload.get().len();
         let mut link = self.links.to(to);
         if label >= link.announced || link.listed {
             if link.dead {
-                return Some(self.refuse_send(Address { label, context, to, tag, stamp }));
+                return Some(self.refuse_send(*address));
             }
             self.make_way(sink, to, label);
             link = self.links.to(to);

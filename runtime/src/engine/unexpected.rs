@@ -11,6 +11,7 @@ use super::Engine;
 use super::key::Key;
 use super::link::Route;
 use super::operation::Envelope;
+use super::payload::Payload;
 use super::queue::Queue;
 use super::wire::Kind;
 use crate::frame::{Header, Peer};
@@ -25,7 +26,7 @@ pub struct ArrivalId(u32);
 pub struct Arrival {
     pub(super) from: Peer,
     pub(super) header: Header,
-    pub(super) payload: Vec<u8>,
+    pub(super) payload: Payload,
     /// Its payload instead, if it was handed over.
     pub(super) block: Option<Block>,
     /// Which of its sender's messages to this rank it is.
@@ -42,7 +43,7 @@ pub struct Arrival {
 
 impl Arrival {
     pub(super) fn key(&self) -> Key {
-        Key::new(self.header.context, Some(self.from), Some(self.header.tag))
+        self.header.key(self.from)
     }
 
     fn is_counted(&self) -> bool {
@@ -164,10 +165,9 @@ impl Unexpected {
     /// Adds to a payload. True if that was its last part.
     pub(super) fn append(&mut self, id: ArrivalId, part: &[u8]) -> bool {
         let arrival = self.expect_payload(id);
-        let missing = arrival.header.bytes as usize - arrival.payload.len();
-        arrival.payload.reserve(missing.min(super::EAGER_BYTES));
-        arrival.payload.extend_from_slice(&part[..part.len().min(missing)]);
-        arrival.whole = part.len() >= missing;
+        let bytes = arrival.header.bytes as usize;
+        arrival.payload.append(part, bytes);
+        arrival.whole = arrival.payload.len() == bytes;
         arrival.whole
     }
 }
@@ -186,7 +186,7 @@ impl Engine {
     pub(super) fn keep_unexpected(&mut self, from: Peer, header: &Header, first: &[u8]) {
         self.enqueue(from, header, first);
         if self.steered {
-            self.gate_message(&Key::new(header.context, Some(from), Some(header.tag)));
+            self.gate_message(&header.key(from));
         }
     }
 

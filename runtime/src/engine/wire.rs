@@ -1,7 +1,8 @@
 //! What the fields of a frame's header mean.
 
+use super::key::Key;
 use super::label::LabelId;
-use crate::frame::Header;
+use crate::frame::{Header, Peer};
 
 /// The kinds of frame. Those that start a message are matched in the order sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,12 @@ impl Header {
     #[inline(always)]
     pub(super) fn is_eager(&self) -> bool {
         matches!(self.kind(), Some(Kind::Eager | Kind::Acknowledged))
+    }
+
+    /// What its message is matched by.
+    #[inline(always)]
+    pub(super) fn key(&self, from: Peer) -> Key {
+        Key::new(self.context, Some(from), Some(self.tag))
     }
 
     #[inline(always)]

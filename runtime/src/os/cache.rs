@@ -35,3 +35,14 @@ pub fn fetch_to_read<T>(address: *const T) {
     }
     let _ = address;
 }
+
+/// Does nothing for about so many cycles, and touches no memory. A `pause` is too coarse.
+#[inline(always)]
+pub fn mark_time(steps: u32) {
+    let mut left = steps as usize;
+    while left > 0 {
+        // SAFETY: it is only a comment, which hides the count from the optimiser.
+        unsafe { std::arch::asm!("/* {0} */", inout(reg) left, options(nostack, preserves_flags)) };
+        left -= 1;
+    }
+}

@@ -27,6 +27,24 @@ pub fn current_core() -> u32 {
     nix::sched::sched_getcpu().unwrap_or(0) as u32
 }
 
+/// As [`std::thread::yield_now`], without a visit to the C library's pages.
+#[inline(always)]
+pub fn yield_core() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the call takes no arguments, and the kernel changes only these registers.
+    unsafe {
+        std::arch::asm!(
+            "syscall",
+            inlateout("rax") libc::SYS_sched_yield => _,
+            lateout("rcx") _,
+            lateout("r11") _,
+            options(nostack),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::thread::yield_now();
+}
+
 /// Has `hook` run when the process calls `exit`.
 pub fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the hook is a safe function that lives as long as this code.

@@ -29,7 +29,7 @@ pub struct Lock<T> {
     inside: AtomicUsize,
     /// The thread that holds the ordinary lock.
     taken: AtomicUsize,
-    contenders: AtomicU32,
+    contenders: Contenders,
     /// The only thread that is ever favoured.
     owner: AtomicUsize,
     calm_turns: AtomicU32,
@@ -39,6 +39,17 @@ pub struct Lock<T> {
 
 // SAFETY: a guard exists on one thread at a time; see `lock` and `take`.
 unsafe impl<T: Send> Sync for Lock<T> {}
+
+/// How many threads wait for a lock.
+pub struct Contenders(AtomicU32);
+
+impl Contenders {
+    /// Whether there is one.
+    #[inline(always)]
+    pub fn any(&self) -> bool {
+        self.0.load(Relaxed) != 0
+    }
+}
 
 /// The lock, held.
 pub struct Guard<'a, T> {
@@ -56,7 +67,7 @@ impl<T> Lock<T> {
             favoured: owner.into(),
             inside: NOBODY.into(),
             taken: NOBODY.into(),
-            contenders: 0.into(),
+            contenders: Contenders(0.into()),
             owner: owner.into(),
             calm_turns: 0.into(),
             fences,
@@ -111,14 +122,14 @@ impl<T> Lock<T> {
 
     #[cold]
     fn contend(&self, mut got_it: impl FnMut() -> bool) {
-        self.contenders.fetch_add(1, Relaxed);
+        self.contenders.0.fetch_add(1, Relaxed);
         while !(0..SPINS).any(|_| {
             spin_loop();
             got_it()
         }) {
             yield_now();
         }
-        self.contenders.fetch_sub(1, Relaxed);
+        self.contenders.0.fetch_sub(1, Relaxed);
     }
 
     /// Whether the calling thread holds it, as it may in a signal handler.
@@ -138,13 +149,22 @@ impl<T> Guard<'_, T> {
     /// Whether another thread waits for the lock.
     #[inline(always)]
     pub fn is_wanted(&self) -> bool {
-        self.lock.contenders.load(Relaxed) != 0
+        self.lock.contenders.any()
+    }
+
+    /// The value, and a way to ask the same while that is in use.
+    #[inline(always)]
+    pub fn with_contenders(&mut self) -> (&mut T, &Contenders) {
+        let contenders = &self.lock.contenders;
+        (self, contenders)
     }
 
     /// Runs `work` without the lock, and takes it again even if that panics.
+    #[inline(always)]
     pub fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
         struct Relock<'g, 'a, T>(&'g mut Guard<'a, T>);
         impl<T> Drop for Relock<'_, '_, T> {
+            #[inline(always)]
             fn drop(&mut self) {
                 self.0.flag = self.0.lock.acquire();
             }

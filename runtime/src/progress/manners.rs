@@ -33,6 +33,9 @@ const PERIOD: Duration = Duration::from_millis(100);
 /// How often a thread that shares its core checks that it is on one of its rank's.
 const HOME_EVERY: Duration = Duration::from_millis(5);
 
+/// On a crowded host a yield that loses no slice lets so many more go untimed, after a run of such.
+const MOST_TRUST: u32 = 64;
+
 thread_local! {
     static LAST_WENT_HOME: Cell<Option<Instant>> = const { Cell::new(None) };
 }
@@ -43,6 +46,9 @@ pub struct Manners {
     /// How long a yield may take just because every rank on the core has its turn.
     pub round: Duration,
     brief_waits: u32,
+    /// Yields that may go untimed, and how many the last good yield earned.
+    trust: u32,
+    earned: u32,
     /// Yields that lost a slice, in the period that ends at `period_end`.
     lost_slices: u32,
     period_end: Instant,
@@ -70,6 +76,8 @@ impl Manners {
             spins,
             round,
             brief_waits: 0,
+            trust: 0,
+            earned: 0,
             lost_slices: 0,
             period_end: Instant::now(),
             home,
@@ -93,6 +101,12 @@ impl Manners {
         if self.brief_waits == 0 { self.spins } else { self.spins.min(BRIEF_SPINS) }
     }
 
+    /// Whether the next yield may go untimed, since those that were timed have lost no slice.
+    #[inline(always)]
+    pub fn spend_trust(&mut self) -> bool {
+        self.trust.checked_sub(1).inspect(|&left| self.trust = left).is_some()
+    }
+
     /// Whether to sleep without yielding first. A sleeper gets its core back when it is woken, but
     /// one that yields to a computing thread has to sit out that thread's slice.
     pub fn is_shy(&self, now: Instant) -> bool {
@@ -109,7 +123,12 @@ impl Manners {
                 (self.period_end, self.lost_slices) = (now + PERIOD - gone, 0);
             }
             self.lost_slices += u32::from(self.period_end - now + took <= PERIOD);
+            (self.trust, self.earned) = (0, 0);
             return;
+        }
+        if self.is_crowded() && now >= self.period_end {
+            self.earned = (self.earned + 1).min(MOST_TRUST);
+            self.trust = self.earned;
         }
         // Threads that take turns look busy, so the scheduler leaves them on one core for long.
         if took > SWITCH && LAST_WENT_HOME.get().is_none_or(|last| now - last > HOME_EVERY) {

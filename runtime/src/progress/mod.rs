@@ -1,6 +1,7 @@
 //! Joins the engine to the transport, under one lock, and makes sure that somebody drives them:
 //! the calling thread while the program is in a call, and a helper thread when it is not.
 
+mod direct;
 mod entered;
 mod finish;
 mod helper;
@@ -25,6 +26,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
+pub use direct::CROWDED_SPINS;
 pub use entered::Entered;
 pub use overseer::Overseer;
 use pcdp_protocol::{FromRank, Settings, Survivors};

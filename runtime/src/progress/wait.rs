@@ -95,10 +95,13 @@ impl Entered<'_> {
         self.rank.helper.note_driven();
         let among_others = self.waiting > self.sleepers + usize::from(counted);
         let (spins, mut idle_polls) = (self.manners.spins(among_others), 0);
+        let mut asked = self.transport.shm.await_answer(spins);
         loop {
             let moved = self.pump();
             if !moved {
                 std::hint::spin_loop();
+            } else {
+                self.transport.shm.note_answer(asked.take(), idle_polls);
             }
             if ready(self) {
                 return true;

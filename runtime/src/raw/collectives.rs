@@ -121,7 +121,7 @@ impl Raw<'_> {
         if let Some(root) = terms.root {
             group.peer(&self.call, "root", root)?;
         }
-        let mut state = group.rank.resume();
+        let mut state = group.rank.step();
         if state.engine.casualties.any() {
             state.engine.require_members(&self.call, group.context)?;
         }

@@ -4,6 +4,7 @@
 //! is an [`ElementType`], whose name goes to each peer once.
 
 mod arguments;
+mod bundle;
 mod collective;
 mod collectives;
 mod communicators;
@@ -18,6 +19,7 @@ mod waiting;
 
 use std::sync::Arc;
 
+pub(crate) use bundle::Bundle;
 pub use collective::Collective;
 pub(crate) use collectives::Terms;
 pub(crate) use handover::Parcel;

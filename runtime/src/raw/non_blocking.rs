@@ -1,12 +1,20 @@
 //! Sends and receives that only start.
 #![allow(unsafe_code)]
 
-use super::request::Started;
 use super::tether::Tether;
 use super::{Inbound, Outbound, Raw, Request, Status};
 use crate::Result;
-use crate::engine::Landing;
+use crate::engine::{Landing, OpId};
 use crate::memory::Writable;
+use crate::progress::Entered;
+
+impl Outbound {
+    /// Of a send of so many bytes that was over as it started.
+    #[inline(always)]
+    pub(crate) fn status(&self, bytes: usize) -> Status {
+        self.dest.map_or(Status::EMPTY, |source| Status { source, tag: self.tag, bytes })
+    }
+}
 
 impl Raw<'_> {
     /// Starts a send.
@@ -15,13 +23,43 @@ impl Raw<'_> {
     /// `data` must stay in place and unchanged until the request is done or dropped.
     #[inline(always)]
     pub unsafe fn isend(&self, data: &[u8], to: Outbound) -> Result<Request> {
-        let status = |source| Status { source, tag: to.tag, bytes: data.len() };
         // SAFETY: the caller's promise.
-        let started = unsafe { self.start_gathered(data, &to) }?;
-        Ok(Request::new(started, to.dest.map_or(Status::EMPTY, status)))
+        let started = unsafe { self.start_gathered(data, &to, Self::tethered) }?;
+        Ok(Request::new(started, to.status(data.len())))
     }
 
-    unsafe fn start_gathered(&self, data: &[u8], to: &Outbound) -> Result<Started> {
+    /// Starts a receive into the start of `buffer`.
+    ///
+    /// # Safety
+    /// `buffer` must stay in place, and unused, until the request is done or dropped.
+    #[inline(always)]
+    pub unsafe fn irecv(&self, buffer: &mut [u8], from: Inbound) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        let buffer = Some(unsafe { Writable::new(buffer) });
+        Ok(Request::new(self.start_receive(buffer, &from, Self::tethered)?, Status::EMPTY))
+    }
+
+    /// Starts a receive of any size. [`Request::wait`] gives the memory allocated for it.
+    pub fn irecv_allocating(&self, from: Inbound) -> Result<Request> {
+        Ok(Request::new(self.start_receive(None, &from, Self::tethered)?, Status::EMPTY))
+    }
+
+    #[inline(always)]
+    fn tethered(&self, id: OpId, state: &Entered<'_>) -> (Tether, OpId) {
+        (Tether::new(self.group, state), id)
+    }
+
+    /// Starts a send, and unless that is the end of it has `keep` make a handle for its operation.
+    ///
+    /// # Safety
+    /// As for [`Readable::new`](crate::memory::Readable::new).
+    #[inline(never)]
+    pub(super) unsafe fn start_gathered<T>(
+        &self,
+        data: &[u8],
+        to: &Outbound,
+        keep: impl FnOnce(&Self, OpId, &Entered<'_>) -> T,
+    ) -> Result<Option<T>> {
         let mut state = self.group.rank.resume();
         state.admit(&self.call)?;
         state.transport.gather = true;
@@ -36,26 +74,17 @@ impl Raw<'_> {
             }
             (None, _) => return Ok(None),
         };
-        Ok(Some((Tether::new(self.group, &state), id)))
+        Ok(Some(keep(self, id, &state)))
     }
 
-    /// Starts a receive into the start of `buffer`.
-    ///
-    /// # Safety
-    /// `buffer` must stay in place, and unused, until the request is done or dropped.
-    #[inline(always)]
-    pub unsafe fn irecv(&self, buffer: &mut [u8], from: Inbound) -> Result<Request> {
-        // SAFETY: the caller's promise.
-        let started = self.start_receive(Some(unsafe { Writable::new(buffer) }), &from)?;
-        Ok(Request::new(started, Status::EMPTY))
-    }
-
-    /// Starts a receive of any size. [`Request::wait`] gives the memory allocated for it.
-    pub fn irecv_allocating(&self, from: Inbound) -> Result<Request> {
-        Ok(Request::new(self.start_receive(None, &from)?, Status::EMPTY))
-    }
-
-    fn start_receive(&self, buffer: Option<Writable>, from: &Inbound) -> Result<Started> {
+    /// The same for a receive. With no buffer it allocates one.
+    #[inline(never)]
+    pub(super) fn start_receive<T>(
+        &self,
+        buffer: Option<Writable>,
+        from: &Inbound,
+        keep: impl FnOnce(&Self, OpId, &Entered<'_>) -> T,
+    ) -> Result<Option<T>> {
         let mut state = self.group.rank.resume();
         state.admit(&self.call)?;
         let Some(key) = self.key(from.source, from.tag)? else { return Ok(None) };
@@ -65,6 +94,6 @@ impl Raw<'_> {
             }
             None => self.post(&mut state, key, from, Landing::Allocate(from.item)),
         };
-        Ok(Some((Tether::new(self.group, &state), id)))
+        Ok(Some(keep(self, id, &state)))
     }
 }

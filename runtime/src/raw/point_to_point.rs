@@ -4,8 +4,8 @@
 use std::alloc::Layout;
 
 use super::{ElementType, Raw, SendMode, Status, Storage};
-use crate::engine::{Address, Key, Landing, OpId, Purpose, Stamp};
-use crate::memory::{Readable, Writable};
+use crate::engine::{Address, Key, Landing, OpId, Purpose, Stamp, Wanted};
+use crate::memory::{self, Readable, Writable};
 use crate::progress::{Entered, Goal, State};
 use crate::{Result, Source};
 
@@ -142,10 +142,43 @@ impl Raw<'_> {
         let mut state = self.group.rank.resume();
         state.admit(&self.call)?;
         let Some(key) = self.key(from.source, from.tag)? else { return Ok(Status::EMPTY) };
+        self.receive_into(&mut state, buffer, key, &from)
+    }
+
+    #[inline(always)]
+    fn receive_into(
+        &self,
+        state: &mut Entered<'_>,
+        buffer: &mut [u8],
+        key: Key,
+        from: &Inbound,
+    ) -> Result<Status> {
+        let label = state.engine.labels.id(&self.call, from.element, &Purpose::NONE);
+        let (stamp, room, item) = (Stamp::default(), buffer.len(), from.item.size());
+        let mut bytes = 0;
+        let land = |payload: &[u8]| {
+            bytes = payload.len();
+            memory::copy_in(&mut buffer[..bytes], payload);
+        };
+        match (state.receive_directly(&Wanted { label, key, stamp, room, item }, land), from.source)
+        {
+            (Some(tag), Source::Rank(source)) => Ok(Status { source, tag, bytes }),
+            _ => self.post_and_complete(state, buffer, key, from),
+        }
+    }
+
+    #[inline(never)]
+    fn post_and_complete(
+        &self,
+        state: &mut Entered<'_>,
+        buffer: &mut [u8],
+        key: Key,
+        from: &Inbound,
+    ) -> Result<Status> {
         // SAFETY: the loan ends in `complete`.
         let landing = Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size());
-        let id = self.post(&mut state, key, &from, landing);
-        self.complete(&mut state, id)
+        let id = self.post(state, key, from, landing);
+        self.complete(state, id)
     }
 
     /// Receives a message of any size, into memory allocated for it.
@@ -173,15 +206,12 @@ impl Raw<'_> {
         let mut state = self.group.rank.resume();
         state.admit(&self.call)?;
         let key = self.key(from.source, from.tag)?;
-        // SAFETY: both loans end below, in `complete` or `recall`.
-        let (sent, buffer) =
-            unsafe { (self.start_send(&mut state, data, to)?, Writable::new(buffer)) };
-        let landing = Landing::Buffer(buffer, from.item.size());
-        let received = key.map(|key| self.post(&mut state, key, &from, landing));
-        if let Some(sent) = sent {
-            return self.complete_both(&mut state, sent, received);
+        // SAFETY: the loan ends in `complete_both`.
+        match (unsafe { self.start_send(&mut state, data, to) }?, key) {
+            (Some(sent), _) => self.complete_both(&mut state, sent, buffer, key, &from),
+            (None, Some(key)) => self.receive_into(&mut state, buffer, key, &from),
+            (None, None) => Ok(Status::EMPTY),
         }
-        received.map_or(Ok(Status::EMPTY), |id| self.complete(&mut state, id))
     }
 
     #[inline(never)]
@@ -189,8 +219,13 @@ impl Raw<'_> {
         &self,
         state: &mut Entered<'_>,
         sent: OpId,
-        received: Option<OpId>,
+        buffer: &mut [u8],
+        key: Option<Key>,
+        from: &Inbound,
     ) -> Result<Status> {
+        // SAFETY: the loan ends below, in `complete` or `recall`.
+        let landing = Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size());
+        let received = key.map(|key| self.post(state, key, from, landing));
         let both = || [sent].into_iter().chain(received);
         let ready = |state: &mut State| both().all(|id| state.engine.operations[id].done);
         if let Err(error) = state.block_on(&self.call, ready, || Goal::All(both().collect())) {

@@ -43,16 +43,7 @@ impl Request {
 
     /// Whether [`wait`](Self::wait) would return at once. Does whatever can be done now.
     pub fn test(&self, call: &Call) -> bool {
-        let Some((group, id)) = &self.pending else { return true };
-        // If the call is refused, `wait` will say why.
-        let Ok(mut state) = group.rank.enter(call) else { return true };
-        let done = match state.engine.steered {
-            true => state.pick_test(call, *id),
-            false => state.advance(|state| state.engine.operations[*id].done),
-        };
-        state.note_operation(*id);
-        state.missed_poll = (!done).then_some((*call, None));
-        done
+        self.pending.as_ref().is_none_or(|(group, id)| test(group, call, *id))
     }
 
     /// As [`test`](Self::test), but it only looks.
@@ -89,17 +80,19 @@ impl Request {
         when_done: impl FnOnce(&mut Entered<'_>, OpId),
     ) -> Result<Status> {
         let Some((group, id)) = self.pending.take() else { return Ok(self.status) };
-        group.last_use(
+        let mut status = Status::EMPTY;
+        let outcome: std::result::Result<(), Box<crate::Error>> = group.last_use(
             #[inline(always)]
             |group, state| {
                 if !state.engine.operations[id].done || state.is_wary() {
                     await_or_recall(state, call, id)?;
                 }
                 when_done(state, id);
-                let envelope = state.engine.operations.take(id).map_err(|error| *error)?;
-                Ok(Status::new(group, envelope))
+                status = Status::new(group, state.engine.operations.take(id)?);
+                Ok(())
             },
-        )
+        );
+        outcome.map(|()| status).map_err(|error| *error)
     }
 
     /// Ends a receive that has not matched, so that it is done. False for anything else.
@@ -128,6 +121,19 @@ impl Drop for Request {
             recall(group, id);
         }
     }
+}
+
+/// As [`Request::test`].
+pub(super) fn test(group: &Group, call: &Call, id: OpId) -> bool {
+    // If the call is refused, `wait` will say why.
+    let Ok(mut state) = group.rank.enter(call) else { return true };
+    let done = match state.engine.steered {
+        true => state.pick_test(call, id),
+        false => state.advance(|state| state.engine.operations[id].done),
+    };
+    state.note_operation(id);
+    state.missed_poll = (!done).then_some((*call, None));
+    done
 }
 
 #[inline(never)]

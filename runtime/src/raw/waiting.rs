@@ -26,6 +26,16 @@ pub fn await_all<'a>(
         return Ok(());
     };
     let ids = requests.filter_map(|request| operation(request, group));
+    await_operations(&mut group.rank.enter(call)?, call, ids)
+}
+
+/// Waits until every operation is done.
+#[inline(always)]
+pub(super) fn await_operations(
+    state: &mut Entered<'_>,
+    call: &Call,
+    ids: impl Iterator<Item = OpId> + Clone,
+) -> Result<()> {
     let mut rest = ids.clone();
     let mut awaited = rest.next();
     let ready = |state: &mut State| {
@@ -34,7 +44,6 @@ pub fn await_all<'a>(
         }
         awaited.is_none()
     };
-    let mut state = group.rank.enter(call)?;
     state.block_on(call, ready, || Goal::All(ids.clone().collect()))?;
     if state.is_recording() {
         ids.for_each(|id| state.note_operation(id));

@@ -24,7 +24,10 @@ impl Transport {
     pub fn poll(&mut self, inlet: &mut impl Inlet) -> bool {
         let moved = self.shm.poll(
             #[inline(always)]
-            |from, header, payload| inlet.frame(from, header, payload),
+            |from, header, payload| {
+                inlet.frame(from, header, payload);
+                inlet.expects_another(from, header)
+            },
         );
         match &mut self.sockets {
             None => moved,
@@ -37,24 +40,20 @@ impl Transport {
     pub fn holds_output(&self) -> bool {
         self.sockets.as_ref().is_some_and(|sockets| sockets.holds_output())
     }
+}
 
+impl Sink for Transport {
     #[inline(never)]
-    fn put_without_ring(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
-        if self.shm.open_to(to) {
+    fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
+        if self.shm.is_open_to(to) || self.shm.open_to(to) {
             return self.shm.put(to, header, payload);
         }
         self.sockets.as_mut()?.put(to, header, payload, self.gather)
     }
-}
 
-impl Sink for Transport {
     #[inline(always)]
-    fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
-        if self.shm.is_open_to(to) {
-            self.shm.put(to, header, payload)
-        } else {
-            self.put_without_ring(to, &header.copied(), payload)
-        }
+    fn put_tiny(&mut self, to: Peer, header: &Header, payload: &[u8]) -> bool {
+        self.shm.put_tiny(to, header, payload)
     }
 
     fn is_far(&self, to: Peer) -> bool {

@@ -43,6 +43,17 @@ impl Network {
         self.lines[from * self.size + to].push_back(frame);
     }
 
+    /// Shows `takes` the next frame of one pair, if none of it has been delivered. True if it took it.
+    pub fn offer(
+        &mut self,
+        from: usize,
+        to: usize,
+        takes: impl FnOnce(&Header, &[u8]) -> bool,
+    ) -> bool {
+        let line = &mut self.lines[from * self.size + to];
+        line.pop_front_if(|it| it.delivered == 0 && takes(&it.header, &it.payload)).is_some()
+    }
+
     /// Delivers the next frame of one pair, or a part of it. False if there is none.
     pub fn deliver(&mut self, from: usize, to: usize, inlet: &mut impl Inlet) -> bool {
         let (line, from) = (&mut self.lines[from * self.size + to], Peer(from as u32));
@@ -80,6 +91,10 @@ impl Sink for Outlet<'_> {
         let payload = &payload[..payload.len().min(most)];
         network.carry(*from, to.index(), header, payload);
         Some(payload.len())
+    }
+
+    fn put_tiny(&mut self, to: Peer, header: &Header, payload: &[u8]) -> bool {
+        payload.len() <= CUT_BYTES && self.put(to, header, payload).is_some()
     }
 
     fn is_far(&self, _: Peer) -> bool {

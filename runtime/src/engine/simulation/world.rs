@@ -11,7 +11,9 @@ use super::Network;
 use super::model::{Letter, Model, Wish};
 use crate::call::{Call, ElementType};
 use crate::engine::label::LabelId;
-use crate::engine::{Address, EAGER_BYTES, Engine, Key, Landing, OpId, Purpose, SendMode, Stamp};
+use crate::engine::{
+    Address, EAGER_BYTES, Engine, Key, Landing, OpId, Purpose, SendMode, Stamp, Wanted,
+};
 use crate::error::Error;
 use crate::frame::Peer;
 use crate::memory::{Readable, Storage, Writable};
@@ -94,7 +96,9 @@ impl World {
                 0 => self.send(rank, other),
                 1 => {
                     let wish = self.wish();
-                    self.receive(rank, wish);
+                    if !self.receive_directly(rank, wish) {
+                        self.receive(rank, wish);
+                    }
                 }
                 2 => _ = self.deliver(other, rank),
                 3 => _ = self.engines[rank].flush(&mut self.network.outlet(rank)),
@@ -188,6 +192,32 @@ impl World {
             Some(letter) => self.pair(number, letter),
             None => self.models[rank].posted.push((wish, number)),
         }
+    }
+
+    /// False if the receive has to be started.
+    fn receive_directly(&mut self, rank: usize, wish: Wish) -> bool {
+        let Some(from) = wish.source.filter(|_| self.engines[rank].is_at_rest()) else {
+            return false;
+        };
+        let (label, room, stamp) = (self.label(rank), self.length(), Stamp::default());
+        let wanted = Wanted { label, key: key(&wish), stamp, room, item: 1 };
+        let mut expectation = self.engines[rank].expect(&wanted, Peer(from as u32));
+        let mut got = Vec::new();
+        let taken = self.network.offer(from, rank, |header, payload| {
+            got = payload.into();
+            expectation.takes(header, payload)
+        });
+        if taken {
+            let letter = self.on_the_way[from][rank].pop_front().expect("a message from nowhere");
+            assert_eq!(self.models[rank].arrive(letter), None);
+            assert_eq!(self.models[rank].take(&wish), Some(letter));
+            assert!(
+                got.len() <= room
+                    && got == contents(letter.number, self.sends[letter.number].bytes)
+            );
+            self.sends[letter.number].matched = true;
+        }
+        taken
     }
 
     fn pair(&mut self, receive: usize, letter: Letter) {

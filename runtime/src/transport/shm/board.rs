@@ -2,7 +2,8 @@
 //!
 //! Each rank has two entries, and uses them in turn. It posts again only after it has seen
 //! everyone's last post, which they made after reading the one before; so the entry that it
-//! overwrites has no reader left.
+//! overwrites has no reader left. Two ranks have two entries between them and swap them, as they do
+//! their [batons](super::batons): each posts over what it alone has just read.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, UnsafeCell};
@@ -39,6 +40,31 @@ struct Entry {
     /// When the rank came, if the job is being recorded. It wraps.
     arrived: AtomicU32,
     inline: UnsafeCell<[u64; INLINE_BYTES / 8]>,
+}
+
+/// Which entries the ranks post in at one meeting.
+#[derive(Clone, Copy)]
+struct Row {
+    first: usize,
+    /// One if two ranks have changed places.
+    swapped: usize,
+}
+
+impl Row {
+    #[inline(always)]
+    fn of(size: usize, number: u64) -> Self {
+        let turn = (number % 2) as usize;
+        if size == 2 {
+            Self { first: 0, swapped: turn }
+        } else {
+            Self { first: turn * size, swapped: 0 }
+        }
+    }
+
+    #[inline(always)]
+    fn index(self, rank: usize) -> usize {
+        self.first + (rank ^ self.swapped)
+    }
 }
 
 /// A board's memory.
@@ -151,8 +177,15 @@ impl Seat {
         let number = self.last.load(Relaxed) + 1;
         self.busy.store(true, Relaxed);
         self.last.store(number, Relaxed);
-        let meeting =
-            Meeting { seat: self, number, terms, bytes, present: 0.into(), discord: 0.into() };
+        let meeting = Meeting {
+            seat: self,
+            number,
+            row: Row::of(self.size, number),
+            terms,
+            bytes,
+            present: 0.into(),
+            discord: 0.into(),
+        };
         let entry = meeting.entry(self.me);
         // SAFETY: the entry is this rank's, and has no reader, as the module's comment argues.
         write(unsafe { std::slice::from_raw_parts_mut(meeting.place(self.me), bytes) });
@@ -175,6 +208,7 @@ impl Drop for Seat {
 pub struct Meeting<'a> {
     seat: &'a Seat,
     number: u64,
+    row: Row,
     terms: u64,
     bytes: usize,
     /// The ranks before this one have been seen to post.
@@ -185,15 +219,15 @@ pub struct Meeting<'a> {
 
 impl Meeting<'_> {
     #[inline(always)]
-    fn index(&self, rank: usize, number: u64) -> usize {
+    fn index(&self, rank: usize) -> usize {
         assert!(rank < self.seat.size);
-        (number % 2) as usize * self.seat.size + rank
+        self.row.index(rank)
     }
 
     #[inline(always)]
     fn entry(&self, rank: usize) -> &Entry {
         // SAFETY: the index is in range, and all that changes is in cells.
-        unsafe { self.seat.board.entries.add(self.index(rank, self.number)).as_ref() }
+        unsafe { self.seat.board.entries.add(self.index(rank)).as_ref() }
     }
 
     #[inline(always)]
@@ -201,11 +235,7 @@ impl Meeting<'_> {
         if self.bytes <= INLINE_BYTES {
             return self.entry(rank).inline.get().cast();
         }
-        self.seat
-            .board
-            .bodies
-            .as_ptr()
-            .wrapping_add(self.index(rank, self.number) * self.seat.room())
+        self.seat.board.bodies.as_ptr().wrapping_add(self.index(rank) * self.seat.room())
     }
 
     /// Looks for new posts. `None` once everyone has posted, and otherwise a rank that has not.
@@ -222,16 +252,37 @@ impl Meeting<'_> {
             self.present.set(rank + 1);
         }
         // As for a ring: fetching the line for the next post hides the work before it.
-        let next = self.index(self.seat.me, self.number + 1);
-        fetch_to_write(self.seat.board.entries.as_ptr().wrapping_add(next));
+        if self.seat.size > 2 {
+            let next = Row::of(self.seat.size, self.number + 1).index(self.seat.me);
+            fetch_to_write(self.seat.board.entries.as_ptr().wrapping_add(next));
+        }
         None
     }
 
-    /// The ranks that have not posted, and the core that each last posted from.
-    pub fn absent(&self) -> impl Iterator<Item = (usize, u32)> {
-        let entries = (self.present.get()..self.seat.size).map(|rank| (rank, self.entry(rank)));
-        let absent = entries.filter(|(_, entry)| entry.meeting.load(Relaxed) != self.number);
-        absent.map(|(rank, entry)| (rank, entry.core.load(Relaxed)))
+    /// Polls until everyone has posted, or an absent rank may need this `core`, or the `spins` are
+    /// used up. True in the first case. With no core it looks once.
+    #[inline(always)]
+    pub fn spin_while_core_is_free(&self, core: Option<u32>, spins: &mut u32) -> bool {
+        while self.first_absent().is_some() {
+            if *spins == 0 || core.is_none_or(|core| self.is_awaited_from(core)) {
+                return false;
+            }
+            *spins -= 1;
+            std::hint::spin_loop();
+        }
+        true
+    }
+
+    /// Whether a rank that has not posted made its last post from this core.
+    #[inline(always)]
+    fn is_awaited_from(&self, core: u32) -> bool {
+        for rank in self.present.get()..self.seat.size {
+            let entry = self.entry(rank);
+            if entry.core.load(Relaxed) == core && entry.meeting.load(Relaxed) != self.number {
+                return true;
+            }
+        }
+        false
     }
 
     /// The rank that came last, if that was after this one, which came at `arrived`.
@@ -248,21 +299,21 @@ impl Meeting<'_> {
         self.present.get() == self.seat.size && self.discord.get() == 0
     }
 
-    /// A rank's post. Panics unless the meeting [is agreed](Self::is_agreed).
+    /// A rank's post. Panics unless the meeting [is agreed](Self::is_agreed), and if one of two
+    /// ranks asks for its own, which the other may be overwriting.
     #[inline(always)]
     pub fn post_of(&self, rank: usize) -> &[u8] {
-        assert!(self.is_agreed());
+        assert!(self.is_agreed() && (rank != self.seat.me || self.seat.size != 2));
         // SAFETY: it has been posted, and stays as it is until this rank posts again.
         unsafe { std::slice::from_raw_parts(self.place(rank), self.bytes) }
     }
 
     /// Asks whoever sees the meeting complete to wake the others, and gives a view that lasts.
     pub fn ask_to_be_woken(&self) -> Attendance {
-        let Seat { board, size, .. } = self.seat;
+        let &Seat { ref board, me, size, .. } = self.seat;
         board.frame().sleepy[(self.number % 2) as usize].store(self.number, SeqCst);
-        // SAFETY: the index is in range.
-        let entries = unsafe { board.entries.add(self.index(0, self.number)) };
-        Attendance { entries, size: *size, number: self.number, _mapping: board.mapping.clone() }
+        let (entries, _mapping) = (board.entries, board.mapping.clone());
+        Attendance { entries, me, size, number: self.number, _mapping }
     }
 
     /// Whether this rank is to wake the others. It must have fenced since its post.
@@ -283,6 +334,7 @@ impl Drop for Meeting<'_> {
 /// Who has posted in a meeting, for any thread to see.
 pub struct Attendance {
     entries: NonNull<Entry>,
+    me: usize,
     size: usize,
     number: u64,
     _mapping: Arc<Mapping>,
@@ -294,8 +346,10 @@ unsafe impl Send for Attendance {}
 impl Attendance {
     /// The ranks that have not posted.
     pub fn absent(&self) -> impl Iterator<Item = usize> {
-        // SAFETY: `size` entries lie there.
-        let entry = |rank| unsafe { self.entries.add(rank).as_ref() };
-        (0..self.size).filter(move |&rank| entry(rank).meeting.load(Acquire) != self.number)
+        let index = |rank| Row::of(self.size, self.number).index(rank);
+        // SAFETY: the board has entries for `size` ranks.
+        let meeting =
+            move |rank| unsafe { self.entries.add(index(rank)).as_ref() }.meeting.load(Acquire);
+        (0..self.size).filter(move |&rank| rank != self.me && meeting(rank) != self.number)
     }
 }

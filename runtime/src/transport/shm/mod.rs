@@ -2,37 +2,60 @@
 //!
 //! A ring is touched only once its pair talks, so silent neighbours cost no memory and no polling.
 
+mod batons;
 mod bell;
 mod board;
-mod inlets;
+mod callers;
 #[cfg(all(test, loom))]
 mod models;
+mod pair;
+mod restraint;
 mod ring;
 mod segment;
+mod shape;
 mod shuttles;
+mod slot;
 
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub use bell::News;
 use board::Board;
 pub use board::{Attendance, Meeting, POST_BYTES, Seat};
-use inlets::{Inlet, Inlets, bit_of};
-use ring::Writer;
+use callers::{Callers, Knocker};
+pub use pair::Look;
+use pair::{Pair, Way};
+use restraint::{NEAR_POLLS, Restraint};
 use segment::Segment;
 pub use segment::{Door, Shared};
 
 use crate::frame::{Header, Peer};
 use crate::os::fence::Fences;
-use crate::os::sync::AtomicU64;
 
-struct Outlet {
-    ring: Writer,
-    door: Shared<Door>,
-    callers: Shared<[AtomicU64]>,
-    /// Whether a frame has gone out since one last came in from the same peer.
-    spoke_last: bool,
+/// A neighbour that this rank has talked with.
+struct Partner {
+    pair: Pair,
+    knocker: Knocker,
+    /// For its answers by the baton.
+    restraint: Restraint<1>,
+    place: usize,
+    /// Whether a frame has come since the last look for quiet neighbours.
+    heard: bool,
+}
+
+impl Partner {
+    #[inline(always)]
+    fn look(&mut self, fences: Fences, takes: impl FnOnce(&Header, &[u8]) -> bool) -> Look {
+        let look = self.pair.look(takes);
+        if look == Look::MadeRoom {
+            self.knocker.announce_room(fences);
+        }
+        if look != Look::Nothing {
+            self.heard = true;
+        }
+        look
+    }
 }
 
 /// One rank's ends of its rings.
@@ -44,8 +67,19 @@ pub struct Shm {
     door: Shared<Door>,
     fences: Fences,
     /// By rank in the job.
-    outlets: Vec<Option<Box<Outlet>>>,
-    inlets: Inlets,
+    partners: Vec<Option<Box<Partner>>>,
+    /// The partners that can have sent a frame.
+    polled: Vec<Peer>,
+    callers: Callers,
+    /// Who was passed a baton since the last wait began.
+    asked: Option<Peer>,
+    /// For the posts of others. A delay that seldom changes keeps ranks in step, and saves a tenth.
+    at_boards: Restraint<32>,
+}
+
+#[inline(always)]
+fn partner(partners: &mut [Option<Box<Partner>>], peer: Peer) -> Option<&mut Partner> {
+    partners.get_mut(peer.index())?.as_deref_mut()
 }
 
 impl Shm {
@@ -61,9 +95,11 @@ impl Shm {
         let segment = Segment::map(memory, neighbours.len())?;
         Ok(Self {
             door: segment.door(place),
-
-            outlets: Vec::new(),
-            inlets: Inlets::new(&segment, place, crowded, fences),
+            partners: Vec::new(),
+            polled: Vec::new(),
+            callers: Callers::new(&segment, place, crowded, fences),
+            asked: None,
+            at_boards: Restraint::default(),
             segment,
             neighbours,
             place,
@@ -81,69 +117,167 @@ impl Shm {
         self.segment.door(self.place)
     }
 
-    /// Whether frames have gone to `peer` this way.
+    /// Whether frames have gone between this rank and `peer` this way.
     #[inline(always)]
     pub fn is_open_to(&self, peer: Peer) -> bool {
-        matches!(self.outlets.get(peer.index()), Some(Some(_)))
+        matches!(self.partners.get(peer.index()), Some(Some(_)))
     }
 
-    /// Opens the ring to `peer`. False if it is no neighbour.
+    /// Opens the rings to and from `peer`, unless they are open. False if it is no neighbour.
     pub fn open_to(&mut self, peer: Peer) -> bool {
         let Ok(place) = self.neighbours.binary_search(&peer) else { return false };
-        let (ring, door) = (self.segment.writer(self.place, place), self.segment.door(place));
-        let callers = self.segment.callers(place);
-        self.outlets.resize_with(self.outlets.len().max(peer.index() + 1), || None);
-        self.outlets[peer.index()] =
-            Some(Box::new(Outlet { ring, door, callers, spoke_last: false }));
+        self.partners.resize_with(self.partners.len().max(peer.index() + 1), || None);
+        self.partners[peer.index()].get_or_insert_with(|| {
+            Box::new(Partner {
+                pair: self.segment.pair(self.place, place),
+                knocker: Knocker::new(&self.segment, self.place, place),
+                restraint: Restraint::default(),
+                place,
+                heard: false,
+            })
+        });
+        true
+    }
+
+    /// As [`Sink::put_tiny`](crate::frame::Sink::put_tiny).
+    #[inline(always)]
+    pub fn put_tiny(&mut self, to: Peer, header: &Header, payload: &[u8]) -> bool {
+        let Some(partner) = partner(&mut self.partners, to) else { return false };
+        let Some(way) = partner.pair.put_tiny(header, payload) else { return false };
+        partner.knocker.announce_frame(self.fences);
+        if way == Way::Baton {
+            self.asked = Some(to);
+        }
         true
     }
 
     /// As [`Sink::put`](crate::frame::Sink::put), to a peer whose ring is open.
     #[inline(always)]
     pub fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize> {
-        let outlet = self.outlets.get_mut(to.index())?.as_mut()?;
-        let taken = outlet.ring.put(header, payload)?;
-        outlet.spoke_last = true;
-        self.fences.light();
-        let (word, bit) = bit_of(self.place);
-        if outlet.callers[word].load(Relaxed) & bit == 0 {
-            outlet.callers[word].fetch_or(bit, SeqCst);
-            outlet.door.knocks.fetch_add(1, SeqCst);
-            self.fences.light();
+        if payload.len() <= slot::INLINE_BYTES {
+            return self.put_tiny(to, header, payload).then_some(payload.len());
         }
-        outlet.door.bell.ring(News::Arrival);
+        let partner = partner(&mut self.partners, to)?;
+        let taken = partner.pair.put_large(header, payload)?;
+        partner.knocker.announce_frame(self.fences);
         Some(taken)
     }
 
-    /// Delivers at most one frame from each ring, so that a waiter can stop at the one it needs
-    /// and leave the next for a receive that is not posted yet. True if there was any.
+    /// Delivers a frame from each neighbour that has sent one, and more only for as long as `deliver`
+    /// asks for them: the next may be for a receive that is not posted yet. True if there was any.
     #[inline(always)]
-    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8]) -> bool) -> bool {
+        if self.callers.is_time_to_thin(self.polled.len()) {
+            self.drop_quiet();
+        }
+        if self.callers.have_knocked() {
+            self.admit();
+        }
         let mut moved = false;
-        for Inlet { ring, peer, door, heard, .. } in
-            self.inlets.worth_polling(&self.segment, &self.neighbours)
-        {
-            if ring.is_ready() {
-                // Ranks that take turns will answer. Fetching the lines for that now hides all
-                // the work in between, which is a third of a small message's time.
-                if let Some(Some(outlet)) = self.outlets.get_mut(peer.index())
-                    && std::mem::take(&mut outlet.spoke_last)
-                {
-                    outlet.ring.expect_to_write();
-                }
-                if ring.take(|header, payload| deliver(*peer, header, payload)) {
-                    self.fences.light();
-                    door.bell.ring(News::Room);
-                }
-                if ring.has_shuttles()
-                    && let Some(Some(outlet)) = self.outlets.get_mut(peer.index())
-                {
-                    outlet.ring.take_shuttles(ring);
-                }
-                (moved, *heard) = (true, true);
+        for &peer in &self.polled {
+            let Some(partner) = partner(&mut self.partners, peer) else { continue };
+            let mut expected = true;
+            while std::mem::take(&mut expected) {
+                partner.look(
+                    self.fences,
+                    #[inline(always)]
+                    |header, payload| {
+                        (moved, expected) = (true, deliver(peer, header, payload));
+                        true
+                    },
+                );
             }
         }
         moved
+    }
+
+    /// Polls for the next frame from a peer, `spins` times or until it is `called_away`, and shows
+    /// it to `takes`, which says whether it does. `None` unless the rings to that peer are open.
+    #[inline(always)]
+    pub fn await_frame(
+        &mut self,
+        peer: Peer,
+        spins: u32,
+        called_away: impl Fn() -> bool,
+        mut takes: impl FnMut(&Header, &[u8]) -> bool,
+    ) -> Option<Look> {
+        let partner = partner(&mut self.partners, peer)?;
+        let restrained = self.asked.take().is_some() && spins > 0;
+        if restrained {
+            partner.restraint.wait();
+        }
+        let mut vain_polls = 0;
+        let look = loop {
+            let look = partner.look(
+                self.fences,
+                #[inline(always)]
+                |header, payload| takes(header, payload),
+            );
+            if look != Look::Nothing || vain_polls == spins || called_away() {
+                break look;
+            }
+            vain_polls += 1;
+            std::hint::spin_loop();
+        };
+        if restrained {
+            partner.restraint.learn(vain_polls);
+        }
+        Some(look)
+    }
+
+    /// Polls for as long as posts take that are on their way. True if all have come.
+    #[inline(always)]
+    pub fn await_posts(&mut self, meeting: &Meeting<'_>) -> bool {
+        self.at_boards.wait();
+        let mut vain_polls = 0;
+        while vain_polls <= NEAR_POLLS && meeting.first_absent().is_some() {
+            vain_polls += 1;
+            std::hint::spin_loop();
+        }
+        self.at_boards.learn(vain_polls);
+        vain_polls <= NEAR_POLLS
+    }
+
+    #[inline(never)]
+    fn admit(&mut self) {
+        for place in self.callers.newcomers() {
+            let peer = self.neighbours[place];
+            self.open_to(peer);
+            partner(&mut self.partners, peer).into_iter().for_each(|it| it.heard = true);
+            self.polled.push(peer);
+        }
+    }
+
+    #[inline(never)]
+    fn drop_quiet(&mut self) {
+        let Self { polled, partners, callers, .. } = self;
+        let all = polled.iter().filter_map(|peer| partners[peer.index()].as_deref());
+        callers.dismiss(all.filter(|it| !it.heard).map(|it| it.place));
+        polled.retain(|&peer| {
+            let Some(partner) = partner(partners, peer) else { return false };
+            let stays = std::mem::take(&mut partner.heard) || partner.pair.is_ready();
+            if !stays {
+                callers.forget(partner.place);
+            }
+            stays
+        });
+    }
+
+    /// If a baton has just been passed, lets the time go by that an answer takes, and says whose.
+    /// A rank that `spins` for no polls may have the core that the answer needs.
+    #[inline(always)]
+    pub fn await_answer(&mut self, spins: u32) -> Option<Peer> {
+        let peer = self.asked.take().filter(|_| spins > 0)?;
+        partner(&mut self.partners, peer)?.restraint.wait();
+        Some(peer)
+    }
+
+    /// Notes how many polls in vain followed [`await_answer`](Self::await_answer).
+    #[inline(always)]
+    pub fn note_answer(&mut self, asked: Option<Peer>, vain_polls: u32) {
+        if let Some(partner) = asked.and_then(|peer| partner(&mut self.partners, peer)) {
+            partner.restraint.learn(vain_polls);
+        }
     }
 
     /// Whether `peer` shares this memory.

@@ -1,4 +1,4 @@
-//! Loom on the rings, the inlets' bits and the boards.
+//! Loom on the rings, the batons, the shuttles, the callers' bits and the boards.
 //!
 //! Loom does not see the bytes in shared memory, so a [`Witness`] is touched next to each use.
 #![allow(unsafe_code)]
@@ -6,7 +6,8 @@
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use super::{Segment, Shm, shuttles};
+use super::slot::INLINE_BYTES;
+use super::{Pair, Segment, Shm, Way, shuttles};
 use crate::frame::{Header, Peer};
 use crate::os::fence::Fences;
 use crate::os::mapping::new_memory;
@@ -29,32 +30,45 @@ fn witnesses(count: usize) -> Arc<Vec<Witness>> {
     Arc::new((0..count).map(|_| Witness::default()).collect())
 }
 
+/// Waits for the next frame, and gives it to `check`.
+fn take(pair: &mut Pair, check: impl FnOnce(&Header, &[u8])) {
+    while !pair.is_ready() {
+        yield_now();
+    }
+    pair.look(|header, payload| {
+        check(header, payload);
+        true
+    });
+}
+
+fn put(pair: &mut Pair, header: &Header, payload: &[u8]) -> bool {
+    pair.put_tiny(header, payload).is_some()
+        || payload.len() > INLINE_BYTES && pair.put_large(header, payload).is_some()
+}
+
 /// Sends `frames` frames of `bytes` through a ring that holds `capacity` of them. The first
 /// `early` are written before the reader starts, which keeps the number of orders down. The first
-/// `shuttled` do not lie in the ring.
-fn stream(bytes: usize, capacity: usize, early: usize, shuttled: usize, frames: usize) {
+/// `beside` go by a baton or a shuttle.
+fn stream(bytes: usize, capacity: usize, early: usize, beside: usize, frames: usize) {
     let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
-    let (mut writer, mut reader) = (segment.writer(0, 1), segment.reader(0, 1));
+    let (mut writer, mut reader) = (segment.pair(0, 1), segment.pair(1, 0));
     let (written, freed) = (witnesses(frames), witnesses(frames));
     let mut write = {
         let (written, freed) = (written.clone(), freed.clone());
         move |number: usize| {
             written[number].touch();
             let header = Header { token: number as u64, ..Header::default() };
-            while writer.put(&header, &vec![number as u8; bytes]).is_none() {
+            while !put(&mut writer, &header, &vec![number as u8; bytes]) {
                 yield_now();
             }
-            let overwritten = number.checked_sub(capacity).filter(|&it| it >= shuttled);
+            let overwritten = number.checked_sub(capacity).filter(|&it| it >= beside);
             overwritten.inspect(|&it| freed[it].touch());
         }
     };
     (0..early).for_each(&mut write);
     let rest = spawn(move || (early..frames).for_each(write));
     for number in 0..frames {
-        while !reader.is_ready() {
-            yield_now();
-        }
-        reader.take(|header, payload| {
+        take(&mut reader, |header, payload| {
             written[number].touch();
             assert!(header.token == number as u64 && *payload == vec![number as u8; bytes]);
             freed[number].touch();
@@ -65,7 +79,12 @@ fn stream(bytes: usize, capacity: usize, early: usize, shuttled: usize, frames: 
 
 #[test]
 fn a_slot_is_read_after_it_is_written_and_reused_after_it_is_read() {
-    check(2, || stream(8, 32, 32, 0, 34));
+    check(2, || stream(8, 32, 33, 1, 35));
+}
+
+#[test]
+fn a_frame_in_the_ring_never_overtakes_one_by_a_baton() {
+    check(2, || stream(8, 32, 0, 1, 3));
 }
 
 #[test]
@@ -73,29 +92,52 @@ fn payload_bytes_are_read_after_they_are_written_and_reused_after_they_are_read(
     check(2, || stream(16 << 10, 2, shuttles::EACH, shuttles::EACH, shuttles::EACH + 4));
 }
 
+/// Two ranks take turns, so one baton or one shuttle carries everything.
+fn rally<const BYTES: usize>() {
+    let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
+    let used = witnesses(1);
+    let player = |me: usize| {
+        let (mut pair, used) = (segment.pair(me, 1 - me), used.clone());
+        move || {
+            for turn in 0..3 {
+                if turn % 2 == me {
+                    used[0].touch();
+                    assert!(put(&mut pair, &Header::default(), &[turn as u8; BYTES]));
+                } else {
+                    take(&mut pair, |_, payload| assert_eq!(payload, [turn as u8; BYTES]));
+                    used[0].touch();
+                }
+            }
+        }
+    };
+    let (mut first, second) = (player(0), spawn(player(1)));
+    first();
+    second.join().unwrap();
+}
+
 #[test]
 fn a_shuttle_is_written_only_after_its_last_payload_is_read() {
+    check(2, rally::<1024>);
+}
+
+#[test]
+fn a_baton_is_written_only_after_its_last_frame_is_read() {
+    check(2, rally::<8>);
+}
+
+#[test]
+fn ranks_that_send_at_once_swap_their_batons() {
     check(2, || {
         let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
-        let used = witnesses(1);
-        // Two ranks take turns, so one shuttle carries everything.
+        let batons = witnesses(2);
         let player = |me: usize| {
-            let (mut writer, mut reader) = (segment.writer(me, 1 - me), segment.reader(1 - me, me));
-            let used = used.clone();
+            let (mut pair, batons) = (segment.pair(me, 1 - me), batons.clone());
             move || {
                 for turn in 0..3 {
-                    if turn % 2 == me {
-                        used[0].touch();
-                        writer.put(&Header::default(), &[turn as u8; 1024]).unwrap();
-                        continue;
-                    }
-                    while !reader.is_ready() {
-                        yield_now();
-                    }
-                    reader.take(|_, payload| assert_eq!(payload, [turn as u8; 1024]));
-                    used[0].touch();
-                    assert!(reader.has_shuttles());
-                    writer.take_shuttles(&mut reader);
+                    batons[(turn + me) % 2].touch();
+                    assert!(pair.put_tiny(&Header::default(), &[turn as u8]) == Some(Way::Baton));
+                    take(&mut pair, |_, payload| assert_eq!(payload, [turn as u8]));
+                    batons[(turn + me + 1) % 2].touch();
                 }
             }
         };
@@ -119,9 +161,13 @@ fn a_frame_is_found_though_its_ring_is_just_being_dropped_as_quiet() {
             writer.put(Peer(0), &Header::default(), &[]).unwrap();
         }
         let mut heard = 0;
-        let mut poll = |times| (0..times).for_each(|_| _ = reader.poll(|_, _, _| heard += 1));
+        let mut count = |_: Peer, _: &Header, _: &[u8]| {
+            heard += 1;
+            false
+        };
+        let mut poll = |times| (0..times).for_each(|_| _ = reader.poll(&mut count));
         // The second look for quiet rings, which finds all of them so, is in the next poll.
-        poll(2 * super::inlets::CROWDED_POLLS);
+        poll(2 * super::callers::CROWDED_POLLS);
         let late = spawn(move || _ = writers[0].put(Peer(0), &Header::default(), &[]).unwrap());
         poll(1);
         late.join().unwrap();
@@ -136,15 +182,15 @@ fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
     check(2, || {
         let segment = Segment::map(new_memory().unwrap().as_fd(), 2).unwrap();
         assert!(segment.board(0).unwrap().claim(2));
-        // For each rank's two entries.
-        let entries = witnesses(4);
+        // Two ranks swap two entries.
+        let entries = witnesses(2);
         let [first, second] = [0, 1].map(|me| {
             // SAFETY: it was claimed for these two.
             let (seat, entries) =
                 (unsafe { segment.board(0).unwrap().seat(me, 2) }, entries.clone());
             move || {
                 for number in 0..MEETINGS {
-                    entries[number % 2 * 2 + me].touch();
+                    entries[(number + me) % 2].touch();
                     // SAFETY: only this thread has the seat.
                     let meeting =
                         unsafe { seat.post(number as u64, 1, 0, 0, |post| post[0] = number as u8) }
@@ -152,7 +198,7 @@ fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
                     while meeting.first_absent().is_some() {
                         yield_now();
                     }
-                    entries[number % 2 * 2 + 1 - me].touch();
+                    entries[(number + me + 1) % 2].touch();
                     assert_eq!(meeting.post_of(1 - me), [number as u8]);
                 }
             }

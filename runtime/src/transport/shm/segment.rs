@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use super::bell::Bell;
 use super::board::{Board, POST_BYTES};
-use super::ring::{Reader, Shape, Writer};
+use super::pair::Pair;
+use super::shape::Shape;
 use crate::os::mapping::Mapping;
 use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 
@@ -42,6 +43,13 @@ pub struct Shared<T: ?Sized> {
 unsafe impl<T: Sync + ?Sized> Send for Shared<T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync + ?Sized> Sync for Shared<T> {}
+
+impl<T> Shared<[T]> {
+    /// One of its items.
+    pub fn item(self, index: usize) -> Shared<T> {
+        Shared { value: NonNull::from(&self[index]), _mapping: self._mapping }
+    }
+}
 
 impl<T: ?Sized> std::ops::Deref for Shared<T> {
     type Target = T;
@@ -122,27 +130,10 @@ impl Segment {
         self.rings_at + (to * self.ranks + from) * self.shape.bytes()
     }
 
-    /// The writing end of a ring. Only rank `from` may ask, and only once.
-    pub(super) fn writer(&self, from: usize, to: usize) -> Writer {
-        // SAFETY: the range is that ring's alone, and it has no other writer.
-        unsafe {
-            Writer::new(
-                self.mapping.clone(),
-                [self.ring_at(from, to), self.ring_at(to, from)],
-                self.shape,
-            )
-        }
-    }
-
-    /// The reading end of a ring. Only rank `to` may ask, and only once.
-    pub(super) fn reader(&self, from: usize, to: usize) -> Reader {
-        // SAFETY: the range is that ring's alone, and it has no other reader.
-        unsafe {
-            Reader::new(
-                self.mapping.clone(),
-                [self.ring_at(to, from), self.ring_at(from, to)],
-                self.shape,
-            )
-        }
+    /// One end of a pair. Only rank `me` may ask, and only once.
+    pub(super) fn pair(&self, me: usize, other: usize) -> Pair {
+        let rings = [self.ring_at(me, other), self.ring_at(other, me)];
+        // SAFETY: the ranges are those rings' alone, and the pair has no other such end.
+        unsafe { Pair::new(self.mapping.clone(), rings, self.shape) }
     }
 }

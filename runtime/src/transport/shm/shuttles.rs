@@ -52,10 +52,4 @@ impl Shuttles {
         self.0 >>= 4;
         Some(Shuttle(top))
     }
-
-    /// Whether there is none.
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.0 == 0
-    }
 }

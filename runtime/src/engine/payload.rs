@@ -1,0 +1,50 @@
+//! The bytes of a message that waits for its receive. A number or two take no allocation.
+
+use std::ops::Deref;
+
+use crate::memory;
+
+const TINY_BYTES: usize = 16;
+
+/// As much of a message as has come.
+pub enum Payload {
+    /// All of it, in so many of these bytes.
+    Tiny(u8, [u8; TINY_BYTES]),
+    /// Any other.
+    Growing(Vec<u8>),
+}
+
+impl Default for Payload {
+    fn default() -> Self {
+        Self::Growing(Vec::new())
+    }
+}
+
+impl Payload {
+    /// Adds a part of a message of `whole` bytes, and drops any that is past them.
+    #[inline]
+    pub fn append(&mut self, part: &[u8], whole: usize) {
+        let Self::Growing(bytes) = self else { return };
+        let missing = whole - bytes.len();
+        if bytes.is_empty() && part.len() == whole && whole <= TINY_BYTES {
+            let mut tiny = [0; TINY_BYTES];
+            memory::copy(&mut tiny[..whole], part);
+            *self = Self::Tiny(whole as u8, tiny);
+        } else {
+            bytes.reserve(missing.min(super::EAGER_BYTES));
+            bytes.extend_from_slice(&part[..part.len().min(missing)]);
+        }
+    }
+}
+
+impl Deref for Payload {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Tiny(length, bytes) => &bytes[..usize::from(*length)],
+            Self::Growing(bytes) => bytes,
+        }
+    }
+}

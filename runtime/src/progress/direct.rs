@@ -1,0 +1,90 @@
+//! The first moments of a blocking receive or a meeting, on a rank with nothing else under way.
+//!
+//! The call looks straight at the one place where its news will be. It makes no operation, searches
+//! no queue and reads no clock. If the news is late or unusual, the call waits as any other does.
+
+use super::{Entered, State};
+use crate::engine::Wanted;
+use crate::os::process::yield_core;
+use crate::transport::shm::{Look, Meeting};
+
+/// The most yields in one such wait. With turns in order, one or two are enough.
+const MOST_YIELDS: u32 = 4;
+/// Polls, about 20 µs of them, for which a crowded rank keeps a core that no other needs.
+pub const CROWDED_SPINS: u32 = 1000;
+
+impl State {
+    #[inline(always)]
+    fn is_at_rest(&self) -> bool {
+        !self.wary
+            && self.waiting == 0
+            && self.engine.is_at_rest()
+            && !self.transport.holds_output()
+    }
+}
+
+impl Entered<'_> {
+    /// Gives the payload of a plain message to `land`, and returns its tag. With `None` nothing has
+    /// been received, and the receive is to be started.
+    #[inline(never)]
+    pub fn receive_directly(
+        &mut self,
+        wanted: &Wanted,
+        mut land: impl FnMut(&[u8]),
+    ) -> Option<u32> {
+        let (peer, mut tag, mut yields) = (wanted.key.peer()?, None, 0);
+        while self.is_at_rest() {
+            let (state, contenders) = self.state.with_contenders();
+            let mut expectation = state.engine.expect(wanted, peer);
+            let look = state.transport.shm.await_frame(
+                peer,
+                state.manners.spins(false),
+                || contenders.any(),
+                #[inline(always)]
+                |header, payload| {
+                    if expectation.takes(header, payload) {
+                        land(payload);
+                        tag = Some(header.tag);
+                    }
+                    tag.is_some()
+                },
+            )?;
+            if tag.is_some() {
+                state.epoch += 1;
+                state.flush();
+            }
+            if look != Look::Nothing || !self.yield_untimed(&mut yields) {
+                break;
+            }
+        }
+        tag
+    }
+
+    /// True once all have posted at a meeting. A crowded rank that knows its `core` keeps it for as
+    /// long as none of the absent ranks needs it.
+    #[inline(always)]
+    pub fn meet_directly(&mut self, meeting: &Meeting<'_>, core: Option<u32>) -> bool {
+        if !self.manners.is_crowded() {
+            return self.transport.shm.await_posts(meeting);
+        }
+        let (mut spins, mut yields) = (CROWDED_SPINS, 0);
+        while !meeting.spin_while_core_is_free(core, &mut spins) {
+            if !(self.is_at_rest() && self.yield_untimed(&mut yields)) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Lets the other ranks on a crowded core have their turns, if that needs no timing. Each page of
+    /// code that a rank runs after a switch of process costs it a miss, so this calls nothing.
+    #[inline(always)]
+    fn yield_untimed(&mut self, yields: &mut u32) -> bool {
+        *yields += 1;
+        let may = *yields <= MOST_YIELDS && !self.shared && self.manners.spend_trust();
+        if may {
+            self.state.unlocked(yield_core);
+        }
+        may
+    }
+}

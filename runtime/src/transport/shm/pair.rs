@@ -1,0 +1,179 @@
+//! One rank's end of all that it shares with one other: a ring each way, the shuttles and batons.
+//!
+//! It chooses the way for each frame, and gives them out in the order sent. It wakes nobody.
+#![allow(unsafe_code)]
+
+use std::ptr::{NonNull, slice_from_raw_parts};
+use std::sync::Arc;
+
+use super::batons::Batons;
+use super::ring::{EARLY_BYTES, Reader, Ring, Writer};
+use super::shape::{Shape, chunk};
+use super::shuttles::{self, Shuttle, Shuttles};
+use super::slot::{Cargo, Outgoing};
+use crate::frame::Header;
+use crate::os::mapping::Mapping;
+
+/// How a frame went.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Baton,
+    Ring,
+}
+
+/// What became of a look for a frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Look {
+    Nothing,
+    /// One has come, and has been left.
+    Left,
+    Taken,
+    /// One has been taken, and the writer can now see more room.
+    MadeRoom,
+}
+
+/// One end of a pair. A rank and itself are one too.
+pub struct Pair {
+    writer: Writer,
+    reader: Reader,
+    batons: Batons,
+    shuttles: Shuttles,
+    /// The first of the shuttles that this rank starts with, and of the other's.
+    berths: [NonNull<u8>; 2],
+    shape: Shape,
+    /// Whether a frame has gone into the ring since one last came.
+    spoke_last: bool,
+    /// Frames by any way, wrapping. Each frame is marked with its number among them.
+    sent: u32,
+    received: u32,
+    _mapping: Arc<Mapping>,
+}
+
+// SAFETY: the pointers lead into the mapping, which any thread may use.
+unsafe impl Send for Pair {}
+
+impl Pair {
+    /// `rings` has the offsets of the ring that this rank writes and of the one that it reads.
+    ///
+    /// # Safety
+    /// Their memory must start as zero, and be used only by this end and the other.
+    pub unsafe fn new(mapping: Arc<Mapping>, rings: [usize; 2], shape: Shape) -> Self {
+        let [own, other] = rings.map(|ring| mapping.at(ring, shape.bytes()));
+        // SAFETY: the caller's promise, and the mapping is kept.
+        unsafe {
+            Self {
+                writer: Writer::new(Ring::new(own, shape)),
+                reader: Reader::new(Ring::new(other, shape)),
+                batons: Batons::new(
+                    own.add(Shape::BATON_AT).cast(),
+                    other.add(Shape::BATON_AT).cast(),
+                ),
+                shuttles: Shuttles::own(),
+                berths: [own, other].map(|ring| ring.add(shape.shuttles_at())),
+                shape,
+                spoke_last: false,
+                sent: 0,
+                received: 0,
+                _mapping: mapping,
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn berth(&self, shuttle: Shuttle) -> *mut u8 {
+        let number = shuttle.number() as usize;
+        let first = self.berths[number / shuttles::EACH % 2].as_ptr();
+        first.wrapping_add(number % shuttles::EACH * self.shape.shuttle_bytes())
+    }
+
+    /// Sends a frame whose payload fits in a slot, by a baton if this rank holds one.
+    #[inline(always)]
+    pub fn put_tiny(&mut self, header: &Header, payload: &[u8]) -> Option<Way> {
+        let frame = Outgoing::tiny(header, payload)?;
+        let way = if self.batons.any_held() {
+            // SAFETY: one is held, and the payload fits.
+            unsafe { self.batons.pass(self.sent, frame, None) };
+            Way::Baton
+        } else if self.writer.has_slot() {
+            // SAFETY: there is a slot, and the payload fits.
+            unsafe { self.writer.put_beside(self.sent, frame, None) };
+            self.spoke_last = true;
+            Way::Ring
+        } else {
+            return None;
+        };
+        self.sent = self.sent.wrapping_add(1);
+        Some(way)
+    }
+
+    /// As [`Sink::put`](crate::frame::Sink::put), for a payload too large for a slot.
+    #[inline(always)]
+    pub fn put_large(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
+        let shuttles = payload.len() > EARLY_BYTES && self.writer.has_slot();
+        let taken = match shuttles.then(|| self.shuttles.pop()).flatten() {
+            Some(shuttle) => {
+                let payload = &payload[..chunk(header, payload.len(), self.shape.shuttle_bytes())];
+                let cargo = Cargo::in_shuttle(payload.len(), shuttle);
+                let (frame, berth) = (Outgoing { header, payload, cargo }, self.berth(shuttle));
+                // SAFETY: there is a slot, and the shuttle is this rank's until now.
+                unsafe { self.writer.put_beside(self.sent, frame, Some(berth)) };
+                payload.len()
+            }
+            None => self.writer.put(self.sent, header, payload)?,
+        };
+        (self.sent, self.spoke_last) = (self.sent.wrapping_add(1), true);
+        Some(taken)
+    }
+
+    /// Whether a frame has come.
+    pub fn is_ready(&self) -> bool {
+        self.reader.find(self.received).is_some() || self.batons.find(self.received).is_some()
+    }
+
+    /// Shows the next frame, if there is one, to `takes`. If that says so, frees the frame's room.
+    #[inline(always)]
+    pub fn look(&mut self, takes: impl FnOnce(&Header, &[u8]) -> bool) -> Look {
+        let in_ring = self.reader.find(self.received);
+        let found = if in_ring.is_some() { in_ring } else { self.batons.find(self.received) };
+        let Some(found) = found else { return Look::Nothing };
+        // Ranks that take turns will answer. Fetching the lines for that now hides all the work in
+        // between, which is a third of a small message's time.
+        if self.spoke_last {
+            self.spoke_last = false;
+            self.writer.expect_to_write();
+        }
+        // SAFETY: the slot holds a frame, which is let go of only below.
+        let (slot, (header, cargo)) = unsafe { (found.as_ref(), found.as_ref().read()) };
+        let payload = match cargo.is_inline() {
+            true => slice_from_raw_parts(slot.inline().cast_const(), cargo.length()),
+            false => self.large_payload(cargo),
+        };
+        // SAFETY: as above, and the length stays inside its place whatever was written.
+        if !takes(&header, unsafe { &*payload }) {
+            return Look::Left;
+        }
+        self.received = self.received.wrapping_add(1);
+        let made_room = if !cargo.is_inline() {
+            self.release_large(cargo)
+        } else if in_ring.is_some() {
+            self.reader.advance()
+        } else {
+            self.batons.keep(found);
+            false
+        };
+        if made_room { Look::MadeRoom } else { Look::Taken }
+    }
+
+    #[inline(always)]
+    fn large_payload(&self, cargo: Cargo) -> *const [u8] {
+        let Some(shuttle) = cargo.shuttle() else { return self.reader.payload(cargo) };
+        slice_from_raw_parts(self.berth(shuttle), cargo.length().min(self.shape.shuttle_bytes()))
+    }
+
+    #[inline(never)]
+    fn release_large(&mut self, cargo: Cargo) -> bool {
+        let Some(shuttle) = cargo.shuttle() else { return self.reader.advance_past(cargo) };
+        self.shuttles.push(shuttle);
+        self.reader.advance()
+    }
+}

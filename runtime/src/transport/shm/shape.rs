@@ -1,0 +1,93 @@
+//! The sizes of a ring, and where its parts lie: the reader's position, the writer's baton,
+//! the slots, the payload bytes and the shuttles.
+
+use super::shuttles;
+use super::slot::Slot;
+use crate::frame::{CUT_BYTES, Header};
+
+/// Every ring takes a frame of this size.
+pub const CHUNK_BYTES: usize = 16 << 10;
+
+/// A frame costs as much as copying 10 KiB between distant cores, so a message is cut only into
+/// parts of at least this size, where the ring allows.
+const WORTHWHILE_BYTES: usize = 32 << 10;
+
+/// Large buffers start at or just past the start of a page, and `rep movsb` takes up to a third
+/// longer between addresses that are nearly whole pages apart.
+const SHUTTLES_SKEW: usize = 2048;
+
+const PAGE_BYTES: usize = 4096;
+
+/// How many of a message's next `bytes` go in a frame that takes at most `most`.
+///
+/// The reader copies one part while the writer copies the next, which gains little past four parts.
+/// They are equal, so that an answer covers the lines that the question came in.
+#[inline(always)]
+pub fn chunk(header: &Header, bytes: usize, most: usize) -> usize {
+    if bytes <= CHUNK_BYTES {
+        return bytes;
+    }
+    let whole = (header.bytes as usize).max(bytes);
+    let parts = (whole / WORTHWHILE_BYTES).clamp(1, 4).max(whole.div_ceil(most));
+    bytes.min(whole.div_ceil(parts).next_multiple_of(CUT_BYTES))
+}
+
+/// Cores fetch cache lines in pairs, so words with different writers lie this far apart.
+const APART_BYTES: usize = 128;
+
+/// The capacities of a ring, all powers of two.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub slots: u32,
+    pub data_bytes: u32,
+    /// How much of the data ring is used while the reader keeps up, which keeps it in the caches.
+    hot_bytes: u32,
+}
+
+impl Shape {
+    pub const CONSUMED_AT: usize = 0;
+    pub const BATON_AT: usize = APART_BYTES;
+    pub const SLOTS_AT: usize = 2 * APART_BYTES;
+
+    /// Smaller rings for more ranks, so that a rank that hears from all holds megabytes at most.
+    pub fn for_ranks(ranks: usize) -> Self {
+        let share = |total: usize| total / ranks.next_power_of_two();
+        let bytes = |total: usize| share(total).clamp(2 * CHUNK_BYTES, 256 << 10) as u32;
+        let slots = share(8192).clamp(32, 256) as u32;
+        Self { slots, data_bytes: bytes(16 << 20), hot_bytes: bytes(512 << 10) }
+    }
+
+    /// The part of the hot bytes that payloads of this size use. Each page costs both ends a fault,
+    /// which for small messages would be the time of the first few thousand.
+    #[inline(always)]
+    pub fn hot_for(self, length: usize) -> u32 {
+        length.saturating_mul(32).max(2 * CHUNK_BYTES).min(self.hot_bytes as usize) as u32
+    }
+
+    /// The largest payload of one frame in the data ring.
+    #[inline(always)]
+    pub fn largest_in_ring(self) -> usize {
+        (self.hot_bytes as usize / 4).max(CHUNK_BYTES)
+    }
+
+    /// The size of a shuttle.
+    #[inline(always)]
+    pub fn shuttle_bytes(self) -> usize {
+        (self.hot_bytes as usize / 2)
+            .max(WORTHWHILE_BYTES.min(self.data_bytes as usize / 4))
+            .max(CHUNK_BYTES)
+    }
+
+    pub fn data_at(self) -> usize {
+        Self::SLOTS_AT + self.slots as usize * size_of::<Slot>()
+    }
+
+    pub fn shuttles_at(self) -> usize {
+        (self.data_at() + self.data_bytes as usize).next_multiple_of(PAGE_BYTES) + SHUTTLES_SKEW
+    }
+
+    /// The memory that a ring takes.
+    pub fn bytes(self) -> usize {
+        (self.shuttles_at() + shuttles::EACH * self.shuttle_bytes()).next_multiple_of(PAGE_BYTES)
+    }
+}

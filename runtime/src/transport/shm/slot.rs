@@ -1,0 +1,127 @@
+//! One frame's cache line: its ready flag, its header, and a tiny payload or where a larger one is.
+//!
+//! It knows nothing of whose turn it is; rings and batons do.
+#![allow(unsafe_code)]
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::shuttles::Shuttle;
+use crate::frame::Header;
+use crate::memory;
+use crate::os::sync::AtomicU32;
+
+/// The largest payload that lies in the slot itself.
+pub const INLINE_BYTES: usize = 16;
+
+/// A payload's size, and where it lies if it is too large for its slot.
+#[derive(Clone, Copy)]
+pub struct Cargo(u32);
+
+impl Cargo {
+    const LENGTH_BITS: u32 = 24;
+    const SHUTTLED: u32 = 1 << 30;
+    const REWOUND: u32 = 1 << 31;
+
+    /// In the slot, or else in the ring: after the last payload, or at the start if `rewound`.
+    #[inline(always)]
+    pub fn in_ring(length: usize, rewound: bool) -> Self {
+        Self(length as u32 | if rewound { Self::REWOUND } else { 0 })
+    }
+
+    /// In a shuttle.
+    #[inline(always)]
+    pub fn in_shuttle(length: usize, shuttle: Shuttle) -> Self {
+        Self(length as u32 | Self::SHUTTLED | shuttle.number() << Self::LENGTH_BITS)
+    }
+
+    /// The size that the writer gave.
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        self.0 as usize % (1 << Self::LENGTH_BITS)
+    }
+
+    /// Whether it lies in the slot.
+    #[inline(always)]
+    pub fn is_inline(self) -> bool {
+        self.0 as usize <= INLINE_BYTES
+    }
+
+    /// Whether it lies at the start of the ring.
+    #[inline(always)]
+    pub fn is_rewound(self) -> bool {
+        self.0 & Self::REWOUND != 0
+    }
+
+    /// Its shuttle, as the reader numbers them.
+    #[inline(always)]
+    pub fn shuttle(self) -> Option<Shuttle> {
+        (self.0 & Self::SHUTTLED != 0).then(|| Shuttle::from_peer(self.0 >> Self::LENGTH_BITS))
+    }
+}
+
+/// A frame in shared memory.
+#[repr(C, align(64))]
+pub struct Slot {
+    /// Which frame it holds, once the rest is written.
+    mark: AtomicU32,
+    cargo: UnsafeCell<Cargo>,
+    header: UnsafeCell<Header>,
+    inline: UnsafeCell<[u8; INLINE_BYTES]>,
+}
+
+impl Slot {
+    /// Whether it holds the frame with this mark.
+    #[inline(always)]
+    pub fn holds(&self, mark: u32) -> bool {
+        self.mark.load(Acquire) == mark
+    }
+
+    /// Where a tiny payload goes.
+    #[inline(always)]
+    pub fn inline(&self) -> *mut u8 {
+        self.inline.get().cast()
+    }
+
+    /// Copies `payload` to `place`, and then shows the reader the frame under `mark`.
+    ///
+    /// # Safety
+    /// The slot, and the payload's bytes at `place`, must be this rank's to change.
+    #[inline(always)]
+    pub unsafe fn publish(&self, mark: u32, frame: Outgoing<'_>, place: *mut u8) {
+        // SAFETY: the caller's promise. The reader looks at neither before the store below.
+        unsafe {
+            memory::copy_to(place, frame.payload);
+            self.cargo.get().write(frame.cargo);
+            self.header.get().write(frame.header.copied());
+        }
+        self.mark.store(mark, Release);
+    }
+
+    /// A copy of its header, and its cargo.
+    ///
+    /// # Safety
+    /// It must [hold](Self::holds) a frame that this rank has not let go of.
+    #[inline(always)]
+    pub unsafe fn read(&self) -> (Header, Cargo) {
+        // SAFETY: the writer leaves it alone until then.
+        unsafe { ((*self.header.get()).copied(), self.cargo.get().read()) }
+    }
+}
+
+/// A frame on its way into a slot.
+#[derive(Clone, Copy)]
+pub struct Outgoing<'a> {
+    pub header: &'a Header,
+    pub payload: &'a [u8],
+    pub cargo: Cargo,
+}
+
+impl<'a> Outgoing<'a> {
+    /// One whose payload lies in the slot, if it fits.
+    #[inline(always)]
+    pub fn tiny(header: &'a Header, payload: &'a [u8]) -> Option<Self> {
+        let cargo = Cargo::in_ring(payload.len(), false);
+        (payload.len() <= INLINE_BYTES).then_some(Self { header, payload, cargo })
+    }
+}
