@@ -5,12 +5,20 @@
 
 use std::cell::Cell;
 
-use pcdp::raw;
+use pcdp::raw::{self, Collected};
 
 use super::*;
+use crate::job;
 use crate::request::{OVER, Request, turns};
 
 type Requests<'a> = &'a [Cell<RequestHandle>];
+/// Empty if the program ignores them.
+type Statuses<'a> = &'a [Cell<Status>];
+
+#[inline(always)]
+fn places<'a>(statuses: Out<Status>, count: usize) -> Result<Statuses<'a>> {
+    if statuses.optional().is_some() { statuses.cells(count as i64) } else { Ok(&[]) }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Manner {
@@ -56,11 +64,9 @@ fn one(
 fn take_each<'a>(
     call: Call,
     manner: Manner,
-    requests: impl ExactSizeIterator<Item = &'a Cell<RequestHandle>>,
-    statuses: Out<Status>,
+    requests: impl Iterator<Item = &'a Cell<RequestHandle>>,
+    statuses: Statuses,
 ) -> Result<()> {
-    let statuses =
-        if statuses.optional().is_some() { statuses.cells(requests.len() as i64)? } else { &[] };
     let mut first_error = None;
     for (at, request) in requests.enumerate() {
         let place = statuses.get(at);
@@ -93,8 +99,28 @@ impl Iterator for Active<'_> {
     }
 }
 
+/// Waits for requests and completes them in one turn of the lock, up to the first that needs more
+/// than that. Returns how many those were.
 #[inline(always)]
-fn all(call: Call, manner: Manner, requests: Requests, statuses: Out<Status>) -> Result<bool> {
+fn collect(call: Call, requests: Requests, statuses: Statuses) -> Result<usize> {
+    let collector = job::world().and_then(|world| world.raw(call).collector());
+    let Some(mut collector) = collector else { return Ok(0) };
+    let mut at = 0;
+    while let Some(request) = requests.get(at) {
+        match Request::collect(&mut collector, request, statuses.get(at)) {
+            Collected::Yes => {
+                Status::set_error(statuses.get(at), MPI_SUCCESS);
+                at += 1;
+            }
+            Collected::NotYet => collector.await_first(&call, Active(requests[at..].iter()))?,
+            Collected::No => break,
+        }
+    }
+    Ok(at)
+}
+
+#[inline(never)]
+fn all(call: Call, manner: Manner, requests: Requests, statuses: Statuses) -> Result<bool> {
     let mut pending = Active(requests.iter());
     if manner == Manner::Wait {
         raw::await_all(&call, pending)?;
@@ -175,7 +201,12 @@ fn some(
     }
     count.set(done.len() as i32)?;
     indices.fill(done.len() as i64, &done)?;
-    take_each(call, manner, done.iter().map(|at| &requests[*at as usize]), statuses)
+    take_each(
+        call,
+        manner,
+        done.iter().map(|at| &requests[*at as usize]),
+        places(statuses, done.len())?,
+    )
 }
 
 /// Sets `flag` even if `look` fails, as it does only for a request that is over.
@@ -213,7 +244,13 @@ pub fn waitall(
     requests: Out<RequestHandle>,
     statuses: Out<Status>,
 ) -> Result<()> {
-    all(call, Manner::Wait, requests.cells(count)?, statuses).map(drop)
+    let requests = requests.cells(count)?;
+    let statuses = places(statuses, requests.len())?;
+    match collect(call, requests, statuses)? {
+        done if done == requests.len() => Ok(()),
+        done => all(call, Manner::Wait, &requests[done..], statuses.get(done..).unwrap_or(&[]))
+            .map(drop),
+    }
 }
 
 pub fn testall(
@@ -223,7 +260,9 @@ pub fn testall(
     flag: Out<i32>,
     statuses: Out<Status>,
 ) -> Result<()> {
-    flagging(flag, || all(call, Manner::Test, requests.cells(count)?, statuses))
+    flagging(flag, || {
+        all(call, Manner::Test, requests.cells(count)?, places(statuses, count as usize)?)
+    })
 }
 
 pub fn request_get_status_all(
@@ -233,7 +272,9 @@ pub fn request_get_status_all(
     flag: Out<i32>,
     statuses: Out<Status>,
 ) -> Result<()> {
-    flagging(flag, || all(call, Manner::Inspect, requests.cells(count)?, statuses))
+    flagging(flag, || {
+        all(call, Manner::Inspect, requests.cells(count)?, places(statuses, count as usize)?)
+    })
 }
 
 pub fn waitany(

@@ -152,7 +152,7 @@ impl<H: Handle, T> Table<H, T> {
     pub fn update_or_free<R>(
         &self,
         handle: &Cell<H>,
-        action: impl FnOnce(&mut T) -> (Result<R>, Fate),
+        action: impl FnOnce(&mut T) -> (R, Fate),
     ) -> Result<R> {
         let slot = self.live(handle.get()).ok_or_else(|| handle.get().invalid())?;
         // SAFETY: as in `find`.
@@ -162,7 +162,7 @@ impl<H: Handle, T> Table<H, T> {
             std::mem::forget(value.take());
             self.vacate(slot, handle.replace(H::NULL));
         }
-        result
+        Ok(result)
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use pcdp::raw::Raw;
+use pcdp::raw::{Raw, Tether};
 use pcdp::{SharedComm, Source};
 
 use super::attribute::Attributes;
@@ -29,6 +29,8 @@ pub struct Comm {
     pub topology: Option<Topology>,
     pub send_buffer: Lock<Option<SendBuffer>>,
     group: OnceLock<Arc<Group>>,
+    /// Makes its requests cheaper.
+    _tether: Tether,
 }
 
 /// The memory that a program has attached for its buffered sends.
@@ -82,10 +84,11 @@ pub fn check_tag(tag: i32) -> Checked<u32> {
 }
 
 impl Comm {
-    fn new(runtime: pcdp::Comm, name: &str, topology: Option<Topology>) -> Arc<Self> {
+    fn new(call: Call, runtime: pcdp::Comm, name: &str, topology: Option<Topology>) -> Arc<Self> {
         Arc::new(Self {
             rank: runtime.rank(),
             size: runtime.size(),
+            _tether: runtime.raw(call).tether(),
             runtime: pcdp::raw::shared(runtime),
             handler: Handler::default(),
             name: Lock::new(name.into()),
@@ -98,8 +101,8 @@ impl Comm {
 
     /// Makes `MPI_COMM_SELF`, and returns `MPI_COMM_WORLD`.
     pub fn predefine(call: Call, world: pcdp::Comm) -> Arc<Self> {
-        SELF.get_or_init(|| Self::new(world.raw(call).alone(), "MPI_COMM_SELF", None));
-        Self::new(world, "MPI_COMM_WORLD", None)
+        SELF.get_or_init(|| Self::new(call, world.raw(call).alone(), "MPI_COMM_SELF", None));
+        Self::new(call, world, "MPI_COMM_WORLD", None)
     }
 
     /// For a call that runs none of the program's code.
@@ -180,7 +183,7 @@ impl Comm {
         topology: Option<Topology>,
     ) -> Result<CommHandle> {
         let Some(made) = made else { return Ok(MPI_COMM_NULL) };
-        let child = Self::new(made, "", topology);
+        let child = Self::new(call, made, "", topology);
         child.handler.set(self.handler.get());
         COMMS.insert_for(call, child)
     }

@@ -11,7 +11,7 @@ pub mod turns;
 
 use std::cell::Cell;
 
-use pcdp::raw;
+use pcdp::raw::{self, Collected, Collector};
 use stage::Stage;
 
 use crate::argument::{Out, Status};
@@ -69,6 +69,18 @@ pub fn status_of(status: raw::Status) -> Status {
     }
 }
 
+impl Kind {
+    #[inline(always)]
+    fn status(self, status: raw::Status) -> Status {
+        match self {
+            Self::Receive => status_of(status),
+            Self::Cancelled => Status::CANCELLED,
+            Self::Inactive => Status::EMPTY,
+            Self::Send | Self::SynchronousSend | Self::Collective => Status::BLANK,
+        }
+    }
+}
+
 impl Operation {
     #[inline(always)]
     pub fn new(raw: raw::Request, stage: Stage, kind: Kind) -> Self {
@@ -93,22 +105,12 @@ impl Operation {
         Ok(status)
     }
 
-    #[inline(always)]
-    fn status(&self, status: raw::Status) -> Status {
-        match self.kind {
-            Kind::Receive => status_of(status),
-            Kind::Cancelled => Status::CANCELLED,
-            Kind::Inactive => Status::EMPTY,
-            Kind::Send | Kind::SynchronousSend | Kind::Collective => Status::BLANK,
-        }
-    }
-
     /// However it ends, it owns nothing afterwards.
     #[inline(always)]
     pub fn finish(&mut self, call: &Call, place: Option<&Cell<Status>>) -> Result<()> {
         let outcome = self.settle(call).map(|status| {
             if place.is_some() {
-                self.status(status).write(place);
+                self.kind.status(status).write(place);
             }
         });
         self.stage.release();
@@ -204,15 +206,50 @@ impl Request {
         REQUESTS.update_or_free(
             handle,
             #[inline(always)]
-            |Self { operation, restart, comm }| {
-                let outcome = operation.finish(call, place).map_err(|error| error.on(*comm));
-                if restart.is_none() {
-                    return (outcome, Fate::Spent);
-                }
-                operation.kind = Kind::Inactive;
-                (outcome, Fate::Kept)
+            |request| {
+                let outcome = request.operation.finish(call, place);
+                (outcome.map_err(|error| error.on(request.comm)), request.retire())
             },
-        )
+        )?
+    }
+
+    /// As `complete`, if the request has succeeded and has no copies.
+    #[inline(always)]
+    pub fn collect(
+        collector: &mut Collector<'_>,
+        handle: &Cell<RequestHandle>,
+        place: Option<&Cell<Status>>,
+    ) -> Collected {
+        if let Some(status) = status_without_entry(handle.get()) {
+            handle.set(MPI_REQUEST_NULL);
+            status.write(place);
+            return Collected::Yes;
+        }
+        let collected = REQUESTS.update_or_free(
+            handle,
+            #[inline(always)]
+            |request| {
+                let Operation { raw, stage, kind } = &mut request.operation;
+                if !stage.is_empty() {
+                    return (Collected::No, Fate::Kept);
+                }
+                match collector.collect(raw, place.map(|_| |it| kind.status(it).write(place))) {
+                    Collected::Yes => (Collected::Yes, request.retire()),
+                    other => (other, Fate::Kept),
+                }
+            },
+        );
+        collected.unwrap_or(Collected::No)
+    }
+
+    /// Once its operation is over and owns nothing.
+    #[inline(always)]
+    fn retire(&mut self) -> Fate {
+        if self.restart.is_none() {
+            return Fate::Spent;
+        }
+        self.operation.kind = Kind::Inactive;
+        Fate::Kept
     }
 
     /// As `complete` for a request that is done, but leaves it to be completed again.
@@ -223,7 +260,7 @@ impl Request {
         REQUESTS.update(handle, |Self { operation, comm, .. }| {
             let status = operation.settle(call).map_err(|error| error.on(*comm))?;
             operation.raw = raw::Request::done(status);
-            Ok(operation.status(status))
+            Ok(operation.kind.status(status))
         })
     }
 

@@ -139,6 +139,12 @@ impl Stage {
         unsafe { &*place }
     }
 
+    /// Whether it has nothing to deliver or give up.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.copies.is_none()
+    }
+
     /// Gives up its copies, which the runtime must have let go of.
     #[inline(always)]
     pub fn release(&mut self) {

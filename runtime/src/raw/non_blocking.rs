@@ -39,13 +39,25 @@ impl Raw<'_> {
         Ok(Request::new(self.start_receive(buffer, &from, Self::tethered)?, Status::EMPTY))
     }
 
+    /// As [`irecv`](Self::irecv), with all its code in the caller's, which saves a quarter of it.
+    /// It is for a binding's one entry point.
+    ///
+    /// # Safety
+    /// As for `irecv`.
+    #[inline(always)]
+    pub unsafe fn irecv_inline(&self, buffer: &mut [u8], from: Inbound) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        let landing = Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size());
+        Ok(Request::new(self.start_landing(landing, &from, Self::tethered)?, Status::EMPTY))
+    }
+
     /// Starts a receive of any size. [`Request::wait`] gives the memory allocated for it.
     pub fn irecv_allocating(&self, from: Inbound) -> Result<Request> {
         Ok(Request::new(self.start_receive(None, &from, Self::tethered)?, Status::EMPTY))
     }
 
     #[inline(always)]
-    fn tethered(&self, id: OpId, state: &Entered<'_>) -> (Tether, OpId) {
+    pub(super) fn tethered(&self, id: OpId, state: &Entered<'_>) -> (Tether, OpId) {
         (Tether::new(self.group, state), id)
     }
 
@@ -85,15 +97,23 @@ impl Raw<'_> {
         from: &Inbound,
         keep: impl FnOnce(&Self, OpId, &Entered<'_>) -> T,
     ) -> Result<Option<T>> {
+        match buffer {
+            Some(it) => self.start_landing(Landing::Buffer(it, from.item.size()), from, keep),
+            None => self.start_landing(Landing::Allocate(from.item), from, keep),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn start_landing<T>(
+        &self,
+        landing: Landing,
+        from: &Inbound,
+        keep: impl FnOnce(&Self, OpId, &Entered<'_>) -> T,
+    ) -> Result<Option<T>> {
         let mut state = self.group.rank.resume();
         state.admit(&self.call)?;
         let Some(key) = self.key(from.source, from.tag)? else { return Ok(None) };
-        let id = match buffer {
-            Some(buffer) => {
-                self.post(&mut state, key, from, Landing::Buffer(buffer, from.item.size()))
-            }
-            None => self.post(&mut state, key, from, Landing::Allocate(from.item)),
-        };
+        let id = self.post(&mut state, key, from, landing);
         Ok(Some(keep(self, id, &state)))
     }
 }

@@ -7,10 +7,11 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Raw;
 use crate::group::Group;
 use crate::progress::Entered;
 
-/// Keeps a group alive. All its tethers together own one count of its `Arc`.
+/// Keeps a communicator alive. All its tethers together own one count of its `Arc`.
 pub struct Tether(NonNull<Group>);
 
 // SAFETY: it stands for an `Arc<Group>`, and the count of tethers changes only under the lock.
@@ -18,10 +19,18 @@ unsafe impl Send for Tether {}
 // SAFETY: as above.
 unsafe impl Sync for Tether {}
 
+impl Raw<'_> {
+    /// While this is held, no request of the communicator takes the first tether or drops the last.
+    /// Each of those is an atomic operation, which waits for the last frame's stores.
+    pub fn tether(&self) -> Tether {
+        Tether::new(self.group, &self.group.rank.step())
+    }
+}
+
 impl Tether {
     /// `entered` must be the lock of the group's rank.
     #[inline(always)]
-    pub fn new(group: &Arc<Group>, entered: &Entered<'_>) -> Self {
+    pub(crate) fn new(group: &Arc<Group>, entered: &Entered<'_>) -> Self {
         debug_assert!(entered.is_of(&group.rank));
         let before = group.tethers.load(Relaxed);
         group.tethers.store(before + 1, Relaxed);
@@ -29,9 +38,23 @@ impl Tether {
         Self(NonNull::new(group.cast_mut()).expect("an Arc is not null"))
     }
 
+    /// Whether `entered` is the lock of the group's rank, and the group has another tether.
+    #[inline(always)]
+    pub(super) fn is_spare(&self, entered: &Entered<'_>) -> bool {
+        entered.is_of(&self.rank) && self.tethers.load(Relaxed) > 1
+    }
+
+    /// Drops one that [is spare](Self::is_spare), in this turn of the lock.
+    #[inline(always)]
+    pub(super) fn drop_spare(self, entered: &Entered<'_>) {
+        let this = std::mem::ManuallyDrop::new(self);
+        debug_assert!(this.is_spare(entered));
+        this.tethers.store(this.tethers.load(Relaxed) - 1, Relaxed);
+    }
+
     /// Runs `act` and drops the tether, in one turn of the lock.
     #[inline(always)]
-    pub fn last_use<T>(self, act: impl FnOnce(&Group, &mut Entered<'_>) -> T) -> T {
+    pub(crate) fn last_use<T>(self, act: impl FnOnce(&Group, &mut Entered<'_>) -> T) -> T {
         let this = std::mem::ManuallyDrop::new(self);
         let mut entered = this.rank.resume();
         let result = act(&this, &mut entered);

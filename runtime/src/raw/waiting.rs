@@ -11,7 +11,7 @@ use crate::progress::{Entered, Goal, State};
 
 /// A request's operation, if it has one on the same rank as `group`.
 #[inline(always)]
-fn operation(request: &Request, group: &Group) -> Option<OpId> {
+pub(super) fn operation(request: &Request, group: &Group) -> Option<OpId> {
     let (own, id) = request.pending.as_ref()?;
     Arc::ptr_eq(&own.rank, &group.rank).then_some(*id)
 }

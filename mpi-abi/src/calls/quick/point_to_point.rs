@@ -105,7 +105,7 @@ pub fn irecv(
         #[inline(always)]
         move || {
             // SAFETY: as in `isend`.
-            let raw = unsafe { comm.raw(call).irecv(room, from) }?;
+            let raw = unsafe { comm.raw(call).irecv_inline(room, from) }?;
             Ok(Operation::new(raw, Stage::pending(), Kind::Receive))
         },
     );
