@@ -2,7 +2,8 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use bytemuck::Pod;
@@ -97,6 +98,65 @@ impl Writable {
     pub fn get(&mut self) -> &mut [u8] {
         // SAFETY: the promise made to `new`.
         unsafe { self.0.as_mut() }
+    }
+}
+
+/// Memory with gaps, which a message reads or writes a part at a time. Positions count its bytes
+/// without the gaps, and are always within it.
+///
+/// The methods run on any thread, under the rank's lock, so they must not call the library.
+///
+/// # Safety
+/// `pack` must fill all of `packed`.
+pub unsafe trait Spread: Sync {
+    /// Its size without the gaps, which never changes.
+    fn bytes(&self) -> usize;
+
+    /// Copies the bytes from position `at` on to `packed`.
+    fn pack(&self, at: usize, packed: &mut [MaybeUninit<u8>]);
+
+    /// Copies `packed` to the bytes from position `at` on.
+    fn unpack(&self, at: usize, packed: &[u8]);
+}
+
+/// Memory with gaps, on loan to an operation.
+pub struct SpreadLoan(NonNull<dyn Spread>);
+
+// SAFETY: it stands for a `&dyn Spread`, which is `Sync`.
+unsafe impl Send for SpreadLoan {}
+
+impl SpreadLoan {
+    /// # Safety
+    /// `memory` must stay in place until the operation is done or recalled.
+    pub unsafe fn new(memory: &dyn Spread) -> Self {
+        // SAFETY: only the lifetime changes, for which the caller vouches.
+        Self(unsafe { std::mem::transmute::<&dyn Spread, &'static dyn Spread>(memory) }.into())
+    }
+
+    fn get(&self) -> &dyn Spread {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// As [`Spread::bytes`].
+    pub fn bytes(&self) -> usize {
+        self.get().bytes()
+    }
+
+    /// Makes `storage`, which is for bytes, hold just this part.
+    pub fn pack(&self, part: Range<usize>, storage: &mut Storage) {
+        let mut packed = std::mem::take(storage).into_vec::<u8>();
+        packed.clear();
+        packed.reserve_exact(part.len());
+        self.get().pack(part.start, &mut packed.spare_capacity_mut()[..part.len()]);
+        // SAFETY: that many have been filled, as the trait demands.
+        unsafe { packed.set_len(part.len()) };
+        *storage = packed.into();
+    }
+
+    /// As [`Spread::unpack`].
+    pub fn unpack(&self, at: usize, packed: &[u8]) {
+        self.get().unpack(at, packed);
     }
 }
 

@@ -1,11 +1,12 @@
 //! A buffer, a count and a datatype, checked and taken together.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr::slice_from_raw_parts_mut;
 use std::sync::Arc;
 
-use pcdp::raw::ElementType;
+use pcdp::raw::{ElementType, Spread};
 
 use super::basic::Basic;
 use super::copy::Items;
@@ -115,6 +116,11 @@ impl Buffer {
         self.gaps.is_none().then_some(bytes)
     }
 
+    /// The buffer, if it has gaps.
+    pub fn gapped(&self) -> Option<Gapped> {
+        self.gaps.is_some().then(|| Gapped(self.clone()))
+    }
+
     fn items(&self) -> Option<Items<'_>> {
         let shape = &self.gaps.as_ref()?.shape;
         Some(Items { layout: &shape.layout, base: self.start as i64, stride: shape.extent() })
@@ -128,7 +134,7 @@ impl Buffer {
         // SAFETY: the buffer is the program's to read, and the standard keeps the two apart.
         unsafe {
             match self.items() {
-                Some(items) => items.pack(packed),
+                Some(items) => items.pack(0, packed),
                 None => std::ptr::copy(self.start as *const u8, packed.cast(), packed.len()),
             }
         }
@@ -151,7 +157,7 @@ impl Buffer {
         // SAFETY: only buffers that the program passed for writing are unpacked into.
         unsafe {
             match self.items() {
-                Some(items) => items.unpack(packed),
+                Some(items) => items.unpack(0, packed),
                 None => std::ptr::copy(packed.as_ptr(), self.start as *mut u8, packed.len()),
             }
         }
@@ -182,6 +188,46 @@ impl Buffer {
             None => {}
         }
         ranges
+    }
+}
+
+/// A buffer with gaps, for the runtime to pack or unpack as its message moves.
+#[derive(Clone)]
+pub struct Gapped(Buffer);
+
+impl Gapped {
+    fn items(&self) -> Items<'_> {
+        self.0.items().expect("it has gaps")
+    }
+
+    /// Whether all of one lies below all of the other.
+    pub fn is_apart_from(&self, other: &Self) -> bool {
+        let bounds = |Self(buffer): &Self| {
+            let shape = &buffer.gaps.as_ref()?.shape;
+            shape.span_of_array(buffer.start as i64, buffer.bytes / shape.size).ok()
+        };
+        bounds(self)
+            .zip(bounds(other))
+            .is_some_and(|(a, b)| a.upper <= b.lower || b.upper <= a.lower)
+    }
+}
+
+// SAFETY: packing fills all that it is given.
+unsafe impl Spread for Gapped {
+    fn bytes(&self) -> usize {
+        self.0.bytes
+    }
+
+    fn pack(&self, at: usize, packed: &mut [MaybeUninit<u8>]) {
+        assert!(at + packed.len() <= self.0.bytes);
+        // SAFETY: that part of the buffer is the program's to read.
+        unsafe { self.items().pack(at, std::ptr::from_mut(packed) as *mut [u8]) }
+    }
+
+    fn unpack(&self, at: usize, packed: &[u8]) {
+        assert!(at + packed.len() <= self.0.bytes);
+        // SAFETY: only buffers that the program passed for writing are received into.
+        unsafe { self.items().unpack(at, packed) }
     }
 }
 

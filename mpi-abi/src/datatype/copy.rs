@@ -6,6 +6,7 @@
 
 use std::ptr::copy_nonoverlapping;
 
+use super::cut::{Cut, End, split};
 use super::layout::{Form, Layout};
 
 /// The memory that a batch of structs covers, so that it stays in the nearest cache.
@@ -20,24 +21,24 @@ pub struct Items<'a> {
 }
 
 impl Items<'_> {
-    /// Fills `packed` from the first items.
+    /// Fills `packed` from the items, leaving out their first `at` bytes.
     ///
     /// # Safety
     /// Their runs are readable, and `packed` is writable and apart from them.
     #[inline(always)]
-    pub unsafe fn pack(self, packed: *mut [u8]) {
+    pub unsafe fn pack(self, at: usize, packed: *mut [u8]) {
         // SAFETY: by the caller's promise.
-        unsafe { self.copy_bytes::<true>(packed) }
+        unsafe { self.copy_bytes::<true>(at, packed) }
     }
 
-    /// Spreads `packed` over the first items.
+    /// Spreads `packed` over the items, leaving out their first `at` bytes.
     ///
     /// # Safety
     /// Their runs are writable, and apart from `packed`.
     #[inline(always)]
-    pub unsafe fn unpack(self, packed: &[u8]) {
+    pub unsafe fn unpack(self, at: usize, packed: &[u8]) {
         // SAFETY: by the caller's promise; `packed` is only read.
-        unsafe { self.copy_bytes::<false>(std::ptr::from_ref(packed).cast_mut()) }
+        unsafe { self.copy_bytes::<false>(at, std::ptr::from_ref(packed).cast_mut()) }
     }
 
     fn base_of(self, item: usize) -> i64 {
@@ -45,26 +46,25 @@ impl Items<'_> {
     }
 
     #[inline(always)]
-    unsafe fn copy_bytes<const PACK: bool>(self, packed: *mut [u8]) {
+    unsafe fn copy_bytes<const PACK: bool>(self, at: usize, packed: *mut [u8]) {
         // SAFETY: either way, as much is copied as `packed` holds.
         unsafe {
-            if packed.len() == self.layout.size {
+            if at == 0 && packed.len() == self.layout.size {
                 copy::<PACK>(self.layout, self.base, packed.cast());
             } else {
-                self.copy_any_length::<PACK>(packed);
+                self.copy_any_part::<PACK>(at, packed);
             }
         }
     }
 
     #[inline(never)]
-    unsafe fn copy_any_length<const PACK: bool>(self, packed: *mut [u8]) {
-        let (whole, rest) = (packed.len() / self.layout.size, packed.len() % self.layout.size);
-        // SAFETY: the two parts together are as long as `packed`.
+    unsafe fn copy_any_part<const PACK: bool>(self, at: usize, packed: *mut [u8]) {
+        let Cut { whole: (items, middle), ends } = Cut::new(self.layout.size, at, packed);
+        // SAFETY: the three pieces together are `packed`.
         unsafe {
-            self.copy::<PACK>(whole, packed.cast());
-            if rest > 0 {
-                let last = packed.cast::<u8>().add(packed.len() - rest);
-                copy::<PACK>(&self.layout.cut_to(rest), self.base_of(whole), last);
+            Self { base: self.base_of(items.start), ..self }.copy::<PACK>(items.len(), middle);
+            for End { unit, at, packed } in ends.into_iter().filter(End::has_bytes) {
+                copy_part::<PACK>(self.layout, self.base_of(unit), at, packed);
             }
         }
     }
@@ -129,7 +129,42 @@ unsafe fn copy<const PACK: bool>(layout: &Layout, base: i64, packed: *mut u8) {
             Form::Grains { bytes, ref offsets } => {
                 copy_grains::<PACK>(base, offsets, bytes, packed)
             }
-            Form::List(ref parts) => copy_list::<PACK>(base, parts, packed),
+            Form::List { ref parts, .. } => copy_list::<PACK>(base, parts, packed),
+        }
+    }
+}
+
+/// As [`copy`], for as many bytes as `packed` holds, at least one, after the layout's first `at`.
+unsafe fn copy_part<const PACK: bool>(layout: &Layout, base: i64, at: usize, packed: *mut [u8]) {
+    let base = base.wrapping_add(layout.offset);
+    // SAFETY: by the caller's promise, since each piece of `packed` meets the bytes it stands for.
+    unsafe {
+        let copy_run = |start: i64, at: usize, packed: *mut [u8]| {
+            copy_strided::<PACK>(start + at as i64, 0, 1, packed.len(), packed.cast(), 0);
+        };
+        match layout.form {
+            Form::Run => copy_run(base, at, packed),
+            Form::Repeat { stride, ref inner, .. } => {
+                Items { layout: inner, base, stride }.copy_any_part::<PACK>(at, packed);
+            }
+            Form::Grains { bytes, ref offsets } => {
+                let Cut { whole: (grains, middle), ends } = Cut::new(bytes, at, packed);
+                copy_grains::<PACK>(base, &offsets[grains], bytes, middle);
+                for End { unit, at, packed } in ends.into_iter().filter(End::has_bytes) {
+                    copy_run(base + i64::from(offsets[unit]), at, packed);
+                }
+            }
+            Form::List { ref parts, ref starts } => {
+                let part_at = |at| starts.partition_point(|&start| start <= at) - 1;
+                let (first, last) = (part_at(at), part_at(at + packed.len() - 1));
+                let (head, rest) = split(packed, starts[first] + parts[first].size - at);
+                copy_part::<PACK>(&parts[first], base, at - starts[first], head);
+                if last > first {
+                    let (middle, tail) = split(rest, starts[last] - starts[first + 1]);
+                    copy_list::<PACK>(base, &parts[first + 1..last], middle.cast());
+                    copy_part::<PACK>(&parts[last], base, 0, tail);
+                }
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Where a datatype's bytes lie. A layout is a tree about as large as the calls that described it,
 //! in which neighbouring bytes have been merged into one run. It touches no memory.
 
+use std::mem::replace;
 use std::sync::Arc;
 
 /// A list of more runs than this is worth cutting into grains, though they differ in size.
@@ -31,7 +32,11 @@ pub(super) enum Form {
         bytes: usize,
         offsets: Arc<[i32]>,
     },
-    List(Arc<[Layout]>),
+    List {
+        parts: Arc<[Layout]>,
+        /// How many bytes come before each part.
+        starts: Arc<[usize]>,
+    },
 }
 
 fn common_divisor(a: usize, b: usize) -> usize {
@@ -88,7 +93,9 @@ impl Layout {
         let size = merged.iter().map(|part| part.size).sum();
         Self::grains(&merged, size).unwrap_or_else(|| {
             let runs = merged.iter().map(|part| part.runs).sum();
-            Self { offset: 0, size, runs, form: Form::List(merged.into()) }
+            let starts = merged.iter().scan(0, |next, part| Some(replace(next, *next + part.size)));
+            let form = Form::List { starts: starts.collect(), parts: merged.into() };
+            Self { offset: 0, size, runs, form }
         })
     }
 
@@ -110,37 +117,6 @@ impl Layout {
         Some(Self { offset, size, runs, form: Form::Grains { bytes, offsets: offsets.into() } })
     }
 
-    /// The part that a short message of `size` bytes fills. It may end inside a run.
-    pub fn cut_to(&self, size: usize) -> Self {
-        let mut parts = Vec::new();
-        match &self.form {
-            _ if size >= self.size => return self.clone(),
-            Form::Run => parts.push(Self::run(size)),
-            Form::Repeat { stride, inner, .. } => {
-                let whole = size / inner.size;
-                parts.push(inner.repeated(whole, *stride));
-                parts.push(inner.cut_to(size % inner.size).shifted(whole as i64 * stride));
-            }
-            &Form::Grains { bytes, ref offsets } => {
-                let whole = size / bytes;
-                let form = Form::Grains { bytes, offsets: offsets[..whole].into() };
-                parts.push(Self { offset: 0, size: whole * bytes, runs: whole, form });
-                parts.push(Self::run(size % bytes).shifted(offsets[whole].into()));
-            }
-            Form::List(all) => {
-                let mut left = size;
-                for part in all.iter() {
-                    parts.push(part.cut_to(left));
-                    left = left.saturating_sub(part.size);
-                    if left == 0 {
-                        break;
-                    }
-                }
-            }
-        }
-        Self::list(parts).shifted(self.offset)
-    }
-
     /// Gives `visit` the start and size of every run, in the order in which they are sent.
     pub fn for_each_run(&self, base: i64, visit: &mut impl FnMut(i64, usize)) {
         let start = base.wrapping_add(self.offset);
@@ -153,7 +129,9 @@ impl Layout {
             Form::Grains { bytes, offsets } => {
                 offsets.iter().for_each(|offset| visit(start + i64::from(*offset), *bytes));
             }
-            Form::List(parts) => parts.iter().for_each(|part| part.for_each_run(start, visit)),
+            Form::List { parts, .. } => {
+                parts.iter().for_each(|part| part.for_each_run(start, visit))
+            }
         }
     }
 }

@@ -1,9 +1,10 @@
-//! Datatypes. The runtime carries only contiguous bytes, so all else is packed here.
+//! Datatypes. The runtime knows no layouts, so all packing is done here.
 
 pub mod array;
 pub mod basic;
 pub mod buffer;
 mod copy;
+mod cut;
 pub mod external;
 mod layout;
 pub mod shape;

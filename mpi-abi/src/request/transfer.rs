@@ -9,13 +9,17 @@ use pcdp::raw::{Inbound, Matched, Outbound, SendMode};
 use super::stage::{Access, Stage};
 use super::{Kind, Operation, status_of};
 use crate::argument::{Data, Status};
-use crate::datatype::buffer::Buffer;
+use crate::datatype::buffer::{Buffer, Gapped};
 use crate::error::Result;
-use crate::job::Call;
+use crate::job::{self, Call};
 use crate::object::comm::Comm;
 
 /// A message may end anywhere in its receive's datatype.
 pub const ANY_LENGTH: Layout = Layout::new::<u8>();
+
+/// A buffer with gaps that is at least this large is packed or unpacked while its message moves.
+/// A smaller one stays in the cache anyway, and is unpacked faster from a copy than from the ring.
+const IN_PARTS_BYTES: usize = 128 << 10;
 
 pub struct Outgoing {
     pub buffer: Buffer,
@@ -32,6 +36,12 @@ fn buffer(data: Data, has_peer: bool) -> Result<Buffer> {
     Buffer::new(if has_peer { data } else { data.with_count(data.count.min(0)) })
 }
 
+/// The buffer, if it is to move in parts. The checks of `--strict` need a copy of the whole.
+#[inline(always)]
+fn in_parts(buffer: &Buffer) -> Option<Gapped> {
+    (buffer.bytes >= IN_PARTS_BYTES && !job::is_strict()).then(|| buffer.gapped())?
+}
+
 impl Outgoing {
     pub fn new(comm: &Comm, data: Data, dest: i32, tag: i32, mode: SendMode) -> Result<Self> {
         let (dest, tag) = comm.destination(dest, tag)?;
@@ -40,15 +50,22 @@ impl Outgoing {
     }
 
     pub fn run(&self, call: Call, comm: &Comm) -> Result<()> {
+        if let Some(data) = in_parts(&self.buffer) {
+            return Ok(comm.raw(call).send_spread(&data, self.to)?);
+        }
         let mut stage = Stage::blocking();
         Ok(comm.raw(call).send(stage.read(call, &self.buffer)?, self.to)?)
     }
 
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
         let mut stage = Stage::pending();
-        let data = stage.read(call, &self.buffer)?;
         // SAFETY: the program lends its buffer until the request completes, which holds the stage.
-        let raw = unsafe { comm.raw(call).isend(data, self.to) }?;
+        let raw = unsafe {
+            match in_parts(&self.buffer) {
+                Some(data) => comm.raw(call).isend_spread(stage.keep(data), self.to),
+                None => comm.raw(call).isend(stage.read(call, &self.buffer)?, self.to),
+            }
+        }?;
         let waits = self.to.mode == SendMode::Synchronous;
         Ok(Operation::new(raw, stage, if waits { Kind::SynchronousSend } else { Kind::Send }))
     }
@@ -65,6 +82,9 @@ impl Incoming {
     }
 
     pub fn run(&self, call: Call, comm: &Comm) -> Result<Status> {
+        if let Some(room) = in_parts(&self.buffer) {
+            return Ok(status_of(comm.raw(call).recv_spread(&room, self.from)?));
+        }
         let mut stage = Stage::blocking();
         let status =
             comm.raw(call).recv(stage.write(call, &self.buffer, Access::Write)?, self.from)?;
@@ -74,6 +94,14 @@ impl Incoming {
 
     /// Runs it together with a send.
     pub fn run_with(&self, call: Call, comm: &Comm, send: &Outgoing) -> Result<Status> {
+        // Buffers that may overlap get copies, as `Stage::read_apart` explains.
+        if let Some(room) = in_parts(&self.buffer)
+            && let Some(data) = in_parts(&send.buffer).filter(|it| it.is_apart_from(&room))
+        {
+            return Ok(status_of(
+                comm.raw(call).sendrecv_spread(&data, send.to, &room, self.from)?,
+            ));
+        }
         self.exchange(call, comm, send.to, |stage, room| stage.read_apart(call, &send.buffer, room))
     }
 
@@ -99,9 +127,15 @@ impl Incoming {
 
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
         let mut stage = Stage::pending();
-        let room = stage.write(call, &self.buffer, Access::Write)?;
         // SAFETY: as for a send.
-        let raw = unsafe { comm.raw(call).irecv(room, self.from) }?;
+        let raw = unsafe {
+            match in_parts(&self.buffer) {
+                Some(room) => comm.raw(call).irecv_spread(stage.keep(room), self.from),
+                None => {
+                    comm.raw(call).irecv(stage.write(call, &self.buffer, Access::Write)?, self.from)
+                }
+            }
+        }?;
         Ok(Operation::new(raw, stage, Kind::Receive))
     }
 

@@ -45,6 +45,12 @@ fn any_nesting_of_datatypes_packs_and_unpacks_exactly_its_bytes() {
 }
 
 #[test]
+fn large_messages_with_gaps_move_in_parts_and_end_in_every_way() {
+    passes("large_gaps", &[1, 2]);
+    run(&mut job(2, &["--transport", "tcp"], "large_gaps")).success();
+}
+
+#[test]
 fn groups_communicators_and_topologies_have_the_right_members() {
     assert_eq!(passes("objects", &[4]).stdout, "deleted while the library still runs\n");
 }

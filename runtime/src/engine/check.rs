@@ -63,6 +63,7 @@ impl Engine {
             Landing::Buffer(buffer, item) => (Some(buffer.get().len()), *item),
             Landing::Fold(fold) => (Some(fold.output.get().len()), 0),
             Landing::Allocate(item) | Landing::Adopt(item) => (None, item.size()),
+            Landing::Spread(memory) => (Some(memory.bytes()), 1),
             Landing::Discard => (None, 1),
         };
         match room {

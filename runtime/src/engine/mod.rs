@@ -12,6 +12,7 @@ mod inlet;
 mod key;
 mod label;
 mod link;
+mod loan;
 mod operation;
 mod output;
 mod payload;

@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::link::Queued;
+use super::loan::tail;
 use super::operation::{OpId, Work};
 use super::wire::Kind;
 use crate::frame::{Header, Peer, Sink};
@@ -93,20 +94,21 @@ impl Engine {
     fn put_part(&mut self, sink: &mut impl Sink, to: Peer, id: OpId) -> Option<(usize, bool)> {
         let operation = &mut self.operations[id];
         let Work::Send(outgoing) = &mut operation.work else { unreachable!("only sends queue") };
-        let payload = outgoing.loan.as_ref().map_or(operation.storage.bytes(), |loan| loan.get());
-        let header = &outgoing.header;
-        let held = !header.is_eager();
-        let bytes = match outgoing.sent {
-            None => sink.put(to, header, if held { &[] } else { payload })?,
-            Some(sent) => {
-                sink.put(to, &Kind::Data.header(header.token, payload.len()), &payload[sent..])?
-            }
-        };
+        let (header, whole) = (&outgoing.header, operation.envelope.bytes);
         // Even an empty held message has a frame of data, which tells the receiver that it is over.
-        let only_announced = held && outgoing.sent.is_none();
-        let sent = outgoing.sent.insert(outgoing.sent.unwrap_or(0) + bytes);
-        let finished =
-            if only_announced { outgoing.awaits.is_some() } else { *sent == payload.len() };
+        let only_announced = !header.is_eager() && outgoing.sent.is_none();
+        let (before, storage) = (outgoing.sent.unwrap_or(0), &mut operation.storage);
+        let payload = match &mut outgoing.loan {
+            _ if only_announced => &[],
+            Some(loan) => loan.next(before, storage, || sink.is_far(to)),
+            None => tail(storage, whole - before),
+        };
+        let bytes = match outgoing.sent {
+            None => sink.put(to, header, payload)?,
+            Some(_) => sink.put(to, &Kind::Data.header(header.token, whole), payload)?,
+        };
+        let sent = outgoing.sent.insert(before + bytes);
+        let finished = if only_announced { outgoing.awaits.is_some() } else { *sent == whole };
         outgoing.queued = !finished;
         if finished && outgoing.awaits.is_none() {
             self.operations.retire(id);

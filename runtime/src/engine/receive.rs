@@ -12,7 +12,7 @@ use super::unexpected::{Arrival, ArrivalId};
 use super::wire::{Kind, Stamp};
 use crate::frame::{Header, Peer};
 use crate::kernel::{Kernel, Operand};
-use crate::memory::{self, Readable, Storage, Writable};
+use crate::memory::{self, Readable, SpreadLoan, Storage, Writable};
 
 /// What a receive does with its payload.
 #[repr(u8)]
@@ -25,6 +25,8 @@ pub enum Landing {
     Adopt(Layout),
     /// Combines it with other data as it arrives, which saves a pass over memory.
     Fold(Fold),
+    /// Unpacks it into the start of memory with gaps.
+    Spread(SpreadLoan),
     /// Drops it.
     Discard,
 }
@@ -160,6 +162,7 @@ impl Engine {
             }
             Landing::Allocate(_) | Landing::Adopt(_) => operation.storage.append(payload),
             Landing::Fold(fold) => fold.apply(*filled, payload),
+            Landing::Spread(memory) => memory.unpack(*filled, payload),
             Landing::Discard => {}
         }
         *filled += payload.len();

@@ -5,12 +5,13 @@ use pcdp_protocol::Unbuffered;
 use super::key::Key;
 use super::label::LabelId;
 use super::link::{LATEST, Queued};
+use super::loan::Loan;
 use super::operation::{Envelope, OpId, Work};
 use super::wire::{Kind, Stamp};
 use super::{EAGER_BYTES, Engine, FAR_EAGER_BYTES};
 use crate::call::Call;
 use crate::frame::{Header, Peer, Sink};
-use crate::memory::{Readable, Storage};
+use crate::memory::{Readable, SpreadLoan};
 
 /// When a send is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +43,8 @@ pub struct Address {
 pub struct Outgoing {
     /// Its first frame's header.
     pub(super) header: Header,
-    /// `None` once the operation's own storage holds the payload.
-    pub(super) loan: Option<Readable>,
+    /// `None` once the operation's own storage ends with the rest of the payload.
+    pub(super) loan: Option<Loan>,
     /// The bytes of payload that have gone, once the first frame has.
     pub(super) sent: Option<usize>,
     /// Why it waits for an answer, while it does.
@@ -80,16 +81,30 @@ impl Engine {
         self.send_in_steps(sink, &Address { label, context, to, tag, stamp }, mode, payload)
     }
 
+    /// Starts a send of memory with gaps.
+    pub fn send_spread(
+        &mut self,
+        sink: &mut impl Sink,
+        address: Address,
+        mode: SendMode,
+        memory: SpreadLoan,
+    ) -> OpId {
+        let id = self.send_in_steps(sink, &address, mode, Loan::Spread { memory, packed: 0 });
+        self.flush(sink);
+        id.expect("it is packed only once it is queued")
+    }
+
     #[inline(never)]
     fn send_in_steps(
         &mut self,
         sink: &mut impl Sink,
         address: &Address,
         mode: SendMode,
-        payload: Readable,
+        payload: impl Into<Loan>,
     ) -> Option<OpId> {
         let &Address { label, context, to, tag, stamp } = address;
-        let bytes = payload.get().len();
+        let payload = payload.into();
+        let bytes = payload.bytes();
         let mut link = self.links.to(to);
         if label >= link.announced || link.listed {
             if link.dead {
@@ -113,12 +128,16 @@ impl Engine {
         let kind = if kind == Kind::Acknowledged && !eager { Kind::Held } else { kind };
         header.kind_and_label = kind.with(label);
 
-        let first = if eager { payload.get() } else { &[] };
-        let sent = if link.ordered.is_empty() { sink.put(to, &header, first) } else { None };
+        let sent = match &payload {
+            Loan::Whole(whole) if link.ordered.is_empty() => {
+                sink.put(to, &header, if eager { whole.get() } else { &[] })
+            }
+            _ => None,
+        };
         link.credit -= if eager { header.cost() } else { 0 };
         link.frames_sent += u64::from(sent.is_some());
         link.note_message(&header);
-        let queued = sent != Some(first.len());
+        let queued = sent != Some(if eager { bytes } else { 0 });
         if !queued && awaits.is_none() {
             return None;
         }
@@ -179,12 +198,12 @@ impl Engine {
         if self.waits_only_for_room(id) { self.detach_queued() } else { self.detach(id) }
     }
 
-    /// Copies a send's payload, so that the program can go on without it.
+    /// Copies the rest of a send's payload, so that the program can go on without it.
     fn detach(&mut self, id: OpId) {
         let operation = &mut self.operations[id];
         if let (Work::Send(outgoing), false) = (&mut operation.work, operation.done) {
             if let Some(loan) = outgoing.loan.take() {
-                operation.storage = Storage::from(loan.get().to_vec());
+                operation.storage = loan.rest(outgoing.sent.unwrap_or(0));
             }
             self.operations.complete(id);
         }

@@ -14,6 +14,7 @@ mod non_blocking;
 mod point_to_point;
 mod probes;
 mod request;
+mod spread;
 mod tether;
 mod varying;
 mod waiting;
@@ -38,7 +39,7 @@ use crate::engine::{Envelope, Name};
 pub use crate::engine::{SendMode, TypesMatch};
 use crate::group::Group;
 pub use crate::kernel::{Kernel, Operand};
-pub use crate::memory::Storage;
+pub use crate::memory::{Spread, Storage};
 pub use crate::os::sync::this_thread;
 use crate::{Comm, NOBODY, Result, SharedComm, Threading, bootstrap};
 

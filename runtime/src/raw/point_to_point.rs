@@ -103,7 +103,7 @@ impl Raw<'_> {
     }
 
     #[inline(never)]
-    fn complete_send(&self, state: &mut Entered<'_>, id: OpId) -> Result<()> {
+    pub(super) fn complete_send(&self, state: &mut Entered<'_>, id: OpId) -> Result<()> {
         // A receiver that makes no room at once is not reading, and may not be for long.
         if state.engine.waits_only_for_room(id) && !state.linger(id) {
             state.engine.detach_queued();
@@ -208,23 +208,26 @@ impl Raw<'_> {
         let key = self.key(from.source, from.tag)?;
         // SAFETY: the loan ends in `complete_both`.
         match (unsafe { self.start_send(&mut state, data, to) }?, key) {
-            (Some(sent), _) => self.complete_both(&mut state, sent, buffer, key, &from),
+            (Some(sent), _) => {
+                // SAFETY: as above.
+                let landing = Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size());
+                self.complete_both(&mut state, sent, landing, key, &from)
+            }
             (None, Some(key)) => self.receive_into(&mut state, buffer, key, &from),
             (None, None) => Ok(Status::EMPTY),
         }
     }
 
+    /// Starts the receive, and waits for it and the send. Both loans are over afterwards.
     #[inline(never)]
-    fn complete_both(
+    pub(super) fn complete_both(
         &self,
         state: &mut Entered<'_>,
         sent: OpId,
-        buffer: &mut [u8],
+        landing: Landing,
         key: Option<Key>,
         from: &Inbound,
     ) -> Result<Status> {
-        // SAFETY: the loan ends below, in `complete` or `recall`.
-        let landing = Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size());
         let received = key.map(|key| self.post(state, key, from, landing));
         let both = || [sent].into_iter().chain(received);
         let ready = |state: &mut State| both().all(|id| state.engine.operations[id].done);

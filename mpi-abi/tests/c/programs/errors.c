@@ -91,6 +91,41 @@ static void each_status_of_a_list_holds_its_own_error(void) {
     MPI_Comm_free(&comm);
 }
 
+static void a_list_of_every_sort_of_request_completes_each_in_its_place(void) {
+    enum { EACH = 6 };
+    MPI_Datatype ends;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &ends);
+    MPI_Type_commit(&ends);
+    /* Each sort takes its turn at the front. */
+    for (int first = 0; first < EACH; first++) {
+        MPI_Comm freed;
+        MPI_Request sorts[EACH], list[EACH];
+        MPI_Status statuses[EACH];
+        int in[EACH][3] = {{0}}, sent[2] = {7, 8};
+        MPI_Comm_dup(WORLD, &freed);
+        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+        MPI_Irecv(in[0], 2, MPI_INT, left, 0, WORLD, &sorts[0]);
+        MPI_Recv_init(in[1], 2, MPI_INT, left, 1, WORLD, &sorts[1]);
+        MPI_Start(&sorts[1]);
+        MPI_Irecv(in[2], 2, MPI_INT, left, 2, freed, &sorts[2]);
+        MPI_Irecv(in[3], 1, ends, left, 3, WORLD, &sorts[3]);
+        MPI_Irecv(in[4], 1, MPI_INT, left, 4, WORLD, &sorts[4]);
+        sorts[5] = MPI_REQUEST_NULL;
+        for (int tag = 4; tag >= 0; tag--) MPI_Send(sent, 2, MPI_INT, right, tag, tag == 2 ? freed : WORLD);
+        MPI_Comm_free(&freed);
+        for (int at = 0; at < EACH; at++) list[at] = sorts[(first + at) % EACH];
+        FAILS(MPI_ERR_IN_STATUS, MPI_Waitall(EACH, list, statuses));
+        for (int at = 0; at < EACH; at++) {
+            int sort = (first + at) % EACH;
+            CHECK(statuses[at].MPI_ERROR == (sort == 4 ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
+            CHECK(list[at] == (sort == 1 ? sorts[1] : MPI_REQUEST_NULL));
+            CHECK(sort > 3 || (statuses[at].MPI_TAG == sort && in[sort][sort == 3 ? 2 : 1] == 8));
+        }
+        MPI_Request_free(&sorts[1]);
+    }
+    MPI_Type_free(&ends);
+}
+
 static MPI_Comm seen_comm;
 static int seen_code;
 
@@ -118,4 +153,5 @@ static void a_handler_is_inherited_and_sees_added_codes(void) {
 SCENARIOS(MPI_THREAD_SINGLE, S(bad_arguments_return_their_class), S(a_handle_is_not_mistaken_for_its_successor),
           S(unsupported_calls_name_themselves), S(each_status_of_a_list_holds_its_own_error),
           S(a_refused_detach_leaves_the_buffer_attached), S(an_alignment_that_is_no_power_of_two_is_only_a_hint),
+          S(a_list_of_every_sort_of_request_completes_each_in_its_place),
           S(a_handler_is_inherited_and_sees_added_codes))

@@ -1,7 +1,7 @@
 /* Random nested datatypes of bytes, checked against a plain list of the offsets that each picks. */
 #include "check.h"
 
-enum { TYPES = 400, MOST_PARTS = 40, MOST_BYTES = 40000 };
+enum { TYPES = 400, MOST_PARTS = 40, MOST_BYTES = 40000, LARGE_TYPES = 60, LARGE_BYTES = 300000 };
 
 struct model { MPI_Datatype type; int bytes, extent, *offsets; };
 
@@ -79,8 +79,17 @@ static void check_items(struct model *item, int count) {
     MPI_Pack(spread, count, item->type, packed, all.bytes, (int[]){0}, WORLD);
     for (int i = 0; i < all.bytes; i++) CHECK(packed[i] == spread[all.offsets[i]]);
 
+    MPI_Request request;
+    memset(packed, 0, all.bytes);
+    MPI_Irecv(packed, all.bytes, MPI_BYTE, 0, 0, MPI_COMM_SELF, &request);
+    MPI_Send(spread, count, item->type, 0, 0, MPI_COMM_SELF);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int i = 0; i < all.bytes; i++) CHECK(packed[i] == spread[all.offsets[i]]);
+
     memset(spread, 0, reach);
-    MPI_Sendrecv(packed, sent, MPI_BYTE, 0, 0, spread, count, item->type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Irecv(spread, count, item->type, 0, 0, MPI_COMM_SELF, &request);
+    MPI_Send(packed, sent, MPI_BYTE, 0, 0, MPI_COMM_SELF);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     for (int i = 0; i < sent; i++) wanted[all.offsets[i]] = packed[i];
     CHECK(memcmp(spread, wanted, reach) == 0);
 
@@ -97,6 +106,8 @@ static void whole_and_short_messages_touch_only_their_own_bytes(void) {
         MPI_Type_commit(&item.type);
         check_items(&item, 1);
         check_items(&item, between(1, MOST_BYTES / item.bytes));
+        /* This one moves in parts, which start and end anywhere. */
+        if (seed < LARGE_TYPES) check_items(&item, 1 + LARGE_BYTES / item.bytes);
         discard(&item);
     }
 }

@@ -11,6 +11,8 @@ struct Frame {
     header: Header,
     payload: Vec<u8>,
     delivered: usize,
+    /// Whether it went by `put_tiny`. Such a frame has no token, so it must arrive in one piece.
+    tiny: bool,
 }
 
 /// The frames on their way between every pair of ranks.
@@ -39,7 +41,7 @@ impl Network {
 
     /// Takes a frame, whether or not there is room.
     pub fn carry(&mut self, from: usize, to: usize, header: &Header, payload: &[u8]) {
-        let frame = Frame { header: *header, payload: payload.into(), delivered: 0 };
+        let frame = Frame { header: *header, payload: payload.into(), delivered: 0, tiny: false };
         self.lines[from * self.size + to].push_back(frame);
     }
 
@@ -57,9 +59,11 @@ impl Network {
     /// Delivers the next frame of one pair, or a part of it. False if there is none.
     pub fn deliver(&mut self, from: usize, to: usize, inlet: &mut impl Inlet) -> bool {
         let (line, from) = (&mut self.lines[from * self.size + to], Peer(from as u32));
-        let Some(Frame { header, payload, delivered }) = line.front_mut() else { return false };
+        let Some(Frame { header, payload, delivered, tiny }) = line.front_mut() else {
+            return false;
+        };
         let rest = &payload[*delivered..];
-        if rest.is_empty() || self.random.u8(..3) > 0 {
+        if rest.is_empty() || *tiny || self.random.u8(..3) > 0 {
             inlet.frame(from, header, rest);
             line.pop_front();
         } else if let Some(room) = inlet.room(from, header).filter(|_| self.random.bool()) {
@@ -94,7 +98,12 @@ impl Sink for Outlet<'_> {
     }
 
     fn put_tiny(&mut self, to: Peer, header: &Header, payload: &[u8]) -> bool {
-        payload.len() <= CUT_BYTES && self.put(to, header, payload).is_some()
+        let went = payload.len() <= CUT_BYTES && self.put(to, header, payload).is_some();
+        if went {
+            let Self(network, from) = self;
+            network.lines[*from * network.size + to.index()].back_mut().unwrap().tiny = true;
+        }
+        went
     }
 
     fn is_far(&self, _: Peer) -> bool {

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use pcdp_protocol::Settings;
 
 use super::Network;
+use super::gapped::Gapped;
 use super::model::{Letter, Model, Wish};
 use crate::call::{Call, ElementType};
 use crate::engine::label::LabelId;
@@ -16,7 +17,7 @@ use crate::engine::{
 };
 use crate::error::Error;
 use crate::frame::Peer;
-use crate::memory::{Readable, Storage, Writable};
+use crate::memory::{Readable, SpreadLoan, Storage, Writable};
 
 struct Sent {
     letter: Letter,
@@ -29,8 +30,9 @@ struct Sent {
 struct Request {
     rank: usize,
     id: OpId,
-    /// `None` for a receive that allocates.
+    /// `None` for a receive that allocates, and for memory with gaps.
     buffer: Option<Storage>,
+    gapped: Option<Box<Gapped>>,
     is_send: bool,
     /// Its number among the sends, or among the receives.
     number: usize,
@@ -48,6 +50,9 @@ pub struct World {
     /// For each receive, the message that the model gave it.
     receives: Vec<Option<usize>>,
     requests: Vec<Request>,
+    /// Kept, so that a use after its loan is a panic.
+    #[expect(clippy::vec_box, reason = "they must stay in place")]
+    taken_back: Vec<Box<Gapped>>,
 }
 
 fn contents(number: usize, bytes: usize) -> Vec<u8> {
@@ -75,6 +80,7 @@ impl World {
             sends: Vec::new(),
             receives: Vec::new(),
             requests: Vec::new(),
+            taken_back: Vec::new(),
             settings,
             random,
         }
@@ -145,22 +151,26 @@ impl World {
         self.sends.push(Sent { letter, bytes, mode, matched: false });
         self.on_the_way[rank][to].push_back(letter);
 
-        let (label, buffer) = (self.label(rank), Storage::from(contents(number, bytes)));
+        let (label, data) = (self.label(rank), contents(number, bytes));
         let (to, stamp) = (Peer(to as u32), Stamp::default());
         let address = Address { label, context, to, tag: letter.tag, stamp };
+        let (engine, outlet) = (&mut self.engines[rank], &mut self.network.outlet(rank));
+        let (mut buffer, mut gapped) = (None, None);
         // SAFETY: the request keeps the buffer until the operation is done or recalled.
-        let loan = unsafe { Readable::new(buffer.bytes()) };
-        match self.engines[rank].send(&mut self.network.outlet(rank), address, mode, loan) {
+        let started = unsafe {
+            if self.random.u8(..4) == 0 {
+                let loan = SpreadLoan::new(&**gapped.insert(Gapped::new(data)));
+                Some(engine.send_spread(outlet, address, mode, loan))
+            } else {
+                let loan = Readable::new(buffer.insert(Storage::from(data)).bytes());
+                engine.send(outlet, address, mode, loan)
+            }
+        };
+        match started {
             None => self.check_may_be_done(number),
             Some(id) => {
                 assert!(mode != SendMode::Buffered || self.engines[rank].operations[id].done);
-                self.requests.push(Request {
-                    rank,
-                    id,
-                    buffer: Some(buffer),
-                    is_send: true,
-                    number,
-                });
+                self.requests.push(Request { rank, id, buffer, gapped, is_send: true, number });
             }
         }
     }
@@ -175,10 +185,13 @@ impl World {
         let (number, label) = (self.receives.len(), self.label(rank));
         let room = [EAGER_BYTES + 1, self.length(), 4096][self.random.usize(..8).min(2)];
         let mut buffer = self.random.bool().then(|| Storage::from(vec![0_u8; room]));
-        let landing = match &mut buffer {
+        let gapped = (buffer.is_none() && self.random.bool()).then(|| Gapped::new(vec![0; room]));
+        let landing = match (&mut buffer, &gapped) {
             // SAFETY: as in `send`.
-            Some(buffer) => Landing::Buffer(unsafe { Writable::new(buffer.bytes_mut()) }, 1),
-            None => Landing::Allocate(Layout::new::<u8>()),
+            (Some(buffer), _) => Landing::Buffer(unsafe { Writable::new(buffer.bytes_mut()) }, 1),
+            // SAFETY: as in `send`.
+            (_, Some(gapped)) => Landing::Spread(unsafe { SpreadLoan::new(&**gapped) }),
+            _ => Landing::Allocate(Layout::new::<u8>()),
         };
         let engine = &mut self.engines[rank];
         let set_aside = self.random.u8(..8) == 0;
@@ -186,7 +199,7 @@ impl World {
             Some(arrival) => engine.receive_arrival(label, arrival, landing),
             None => engine.receive(label, key(&wish), Stamp::default(), landing),
         };
-        self.requests.push(Request { rank, id, buffer, is_send: false, number });
+        self.requests.push(Request { rank, id, buffer, gapped, is_send: false, number });
         self.receives.push(None);
         match self.models[rank].take(&wish) {
             Some(letter) => self.pair(number, letter),
@@ -253,7 +266,8 @@ impl World {
     fn collect(&mut self) {
         let engines = &self.engines;
         let done = self.requests.extract_if(.., |it| engines[it.rank].operations[it.id].done);
-        for Request { rank, id, mut buffer, is_send, number } in done.collect::<Vec<_>>() {
+        for Request { rank, id, buffer, gapped, is_send, number } in done.collect::<Vec<_>>() {
+            let mut buffer = buffer.or(self.take_back(gapped));
             let allocated = self.engines[rank].take_storage(id);
             let outcome = self.engines[rank].operations.take(id).map_err(|error| *error);
             if is_send {
@@ -275,18 +289,25 @@ impl World {
         }
     }
 
+    fn take_back(&mut self, gapped: Option<Box<Gapped>>) -> Option<Storage> {
+        let bytes = gapped.as_ref()?.take_back();
+        self.taken_back.extend(gapped);
+        Some(bytes.into())
+    }
+
     /// Cancels a request or drops it, whatever its state.
     fn let_go(&mut self) {
         let Some(at) = self.random.choice(0..self.requests.len()) else { return };
-        let Request { rank, id, buffer, is_send, number } = self.requests.swap_remove(at);
+        let Request { rank, id, buffer, gapped, is_send, number } = self.requests.swap_remove(at);
         let (engine, mut buffer) = (&mut self.engines[rank], buffer.unwrap_or_default());
         assert_eq!(engine.cancel(id), !is_send && self.models[rank].cancel(number));
-        if self.random.bool() {
+        if gapped.is_none() && self.random.bool() {
             engine.recall_with(id, buffer);
         } else {
             engine.recall(id);
             buffer.bytes_mut().fill(0);
         }
+        self.take_back(gapped);
     }
 
     /// Lets all frames through. Whatever has matched must then be done, whatever else is waiting.
