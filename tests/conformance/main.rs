@@ -13,6 +13,7 @@ mod handover;
 mod limits;
 mod messages;
 mod objects;
+mod ordering;
 mod other_launchers;
 mod other_users;
 mod progress;

@@ -177,3 +177,6 @@ impl Pair {
         self.reader.advance()
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests;

@@ -276,3 +276,6 @@ impl Reader {
         true
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests;
