@@ -176,35 +176,50 @@ fn a_frame_is_found_though_its_ring_is_just_being_dropped_as_quiet() {
     });
 }
 
-#[test]
-fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
-    const MEETINGS: usize = 3;
-    check(2, || {
-        let segment = Segment::map(new_memory().unwrap().as_fd(), 2).unwrap();
-        assert!(segment.board(0).unwrap().claim(2));
-        // Two ranks swap two entries.
-        let entries = witnesses(2);
-        let [first, second] = [0, 1].map(|me| {
-            // SAFETY: it was claimed for these two.
-            let (seat, entries) =
-                (unsafe { segment.board(0).unwrap().seat(me, 2) }, entries.clone());
-            move || {
-                for number in 0..MEETINGS {
-                    entries[(number + me) % 2].touch();
-                    // SAFETY: only this thread has the seat.
-                    let meeting =
-                        unsafe { seat.post(number as u64, 1, 0, 0, |post| post[0] = number as u8) }
-                            .unwrap();
+/// Three meetings of `SIZE` ranks. One thread plays all but the last, to keep the orders few.
+fn meetings<const SIZE: usize>() {
+    let segment = Segment::map(new_memory().unwrap().as_fd(), SIZE).unwrap();
+    assert!(segment.board(0).unwrap().claim(SIZE));
+    // One for each entry, shared by the threads as the entry is.
+    let entries = witnesses(2 * SIZE);
+    let entry = |number: usize, rank: usize| match SIZE {
+        2 => (number + rank) % 2,
+        _ => number % 2 * SIZE + rank,
+    };
+    let [first, second] = [0..SIZE - 1, SIZE - 1..SIZE].map(|ranks| {
+        // SAFETY: it was claimed for these ranks.
+        let seat = |me| unsafe { segment.board(0).unwrap().seat(me, SIZE) };
+        let (seats, entries): (Vec<_>, _) = (ranks.clone().map(seat).collect(), entries.clone());
+        move || {
+            for number in 0..3 {
+                ranks.clone().for_each(|me| entries[entry(number, me)].touch());
+                let write = |post: &mut [u8]| post[0] = number as u8;
+                // SAFETY: only this thread has the seats.
+                let posts =
+                    seats.iter().map(|it| unsafe { it.post(number as u64, 1, 0, 0, write) });
+                for meeting in posts.map(Option::unwrap).collect::<Vec<_>>() {
                     while meeting.first_absent().is_some() {
                         yield_now();
                     }
-                    entries[(number + me + 1) % 2].touch();
-                    assert_eq!(meeting.post_of(1 - me), [number as u8]);
+                    for other in (0..SIZE).filter(|rank| !ranks.contains(rank)) {
+                        entries[entry(number, other)].touch();
+                        assert_eq!(meeting.post_of(other), [number as u8]);
+                    }
                 }
             }
-        });
-        let other = spawn(second);
-        first();
-        other.join().unwrap();
+        }
     });
+    let other = spawn(second);
+    first();
+    other.join().unwrap();
+}
+
+#[test]
+fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
+    check(2, meetings::<3>);
+}
+
+#[test]
+fn two_ranks_post_over_what_each_alone_has_read() {
+    check(2, meetings::<2>);
 }
