@@ -127,6 +127,7 @@ impl Entered<'_> {
             self.sleepers += 1;
             self.state.unlocked(|| rank.door.bell.sleep(armed, limit));
             self.sleepers -= 1;
+            self.manners.note_sleep();
         }
         if self.sleepers == 0 {
             rank.door.bell.disarm();

@@ -133,8 +133,20 @@ impl Manners {
         // Threads that take turns look busy, so the scheduler leaves them on one core for long.
         if took > SWITCH && LAST_WENT_HOME.get().is_none_or(|last| now - last > HOME_EVERY) {
             LAST_WENT_HOME.set(Some(now));
-            // Only a hint, which a sandbox may forbid.
-            let _ = process::move_within(self.home.clone(), self.cores);
+            self.go_home();
         }
+    }
+
+    /// Learns from a sleep. The thread is often woken on the core of the rank that woke it.
+    pub fn note_sleep(&self) {
+        if !self.is_crowded() {
+            LAST_WENT_HOME.set(None);
+        }
+    }
+
+    /// Moves the calling thread to one of its rank's cores, and leaves it free to move on.
+    pub fn go_home(&self) {
+        // Only a hint, which a sandbox may forbid.
+        let _ = process::move_within(self.home.clone(), self.cores);
     }
 }

@@ -24,7 +24,7 @@ use std::io;
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 pub use direct::CROWDED_SPINS;
 pub use entered::Entered;
@@ -104,6 +104,8 @@ pub struct Rank {
     door: Shared<Door>,
     contacts: Option<Contacts>,
     helper: Helper,
+    /// The kernel's numbers for the library's own threads. They would each take the lock's bias.
+    own_threads: Mutex<Vec<i32>>,
     /// Whether its state has a recorder.
     recording: AtomicBool,
     this: Weak<Self>,
@@ -147,8 +149,6 @@ pub struct State {
     shared: bool,
     /// Whether the helper will look at the rank without being asked.
     watched: bool,
-    /// The kernel's numbers for the library's own threads.
-    own_threads: Vec<i32>,
     manners: Manners,
     recorder: Option<Box<Recorder>>,
 }
@@ -223,6 +223,11 @@ impl Rank {
             overseer.tell(FromRank::Listening(address));
             (sockets, contacts) = (Some(Box::new(opened)), Some(book));
         }
+        let manners = Manners::new(place, ranks_on_host, cores, needs_sockets);
+        // Ranks often start on one core, and their first calls would then take 0.1 ms longer.
+        if overseer.is_process() && ranks_on_host > 1 && !crowded {
+            manners.go_home();
+        }
         let door = shm.door();
         let state = State {
             engine,
@@ -242,13 +247,13 @@ impl Rank {
             questions: Questions::default(),
             shared: false,
             watched: false,
-            own_threads: Vec::new(),
             recorder: None,
-            manners: Manners::new(place, ranks_on_host, cores, needs_sockets),
+            manners,
         };
         Ok(Arc::new_cyclic(|this| Self {
             state: Lock::new(state, fences),
             helper: Helper::default(),
+            own_threads: Mutex::default(),
             this: this.clone(),
             process: std::process::id(),
             recording: false.into(),

@@ -1,7 +1,7 @@
 //! Whom a rank reports to, and what it does when told something back.
 
-use std::sync::Arc;
 use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use pcdp_protocol::{FromRank, ToRank};
@@ -50,7 +50,11 @@ impl Directory for Switchboard {
 impl Rank {
     /// Notes that the calling thread is the library's, and so cannot end a deadlock.
     pub fn adopt_thread(&self) {
-        self.state.lock().own_threads.push(thread_id());
+        self.own_threads().push(thread_id());
+    }
+
+    pub(super) fn own_threads(&self) -> MutexGuard<'_, Vec<i32>> {
+        self.own_threads.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Acts on a message from the overseer.

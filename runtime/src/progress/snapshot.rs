@@ -72,7 +72,7 @@ impl Rank {
         if !state.shared {
             return true;
         }
-        let mut known = state.own_threads.clone();
+        let mut known = self.own_threads().clone();
         known.extend(self.contacts.iter().map(|contacts| contacts.thread_id()));
         known.extend(state.waiters.iter().map(|(_, waiter)| waiter.thread));
         self.overseer.is_process() && others_are_blocked(&known)
