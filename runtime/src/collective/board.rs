@@ -9,8 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::scratch::Scratch;
-use super::tree::Tree;
+use super::whole_tree::combine;
 use super::{Reduce, Team, bcast_binomial};
 use crate::engine::Key;
 use crate::error::Result;
@@ -182,49 +181,6 @@ pub fn allreduce(
         }
         combine(team.size, |rank| meeting.post_of(rank), output, operator);
     })
-}
-
-/// Works out the whole tree over two or more ranks, whose operands are all at hand.
-pub(super) fn combine<'a>(
-    size: usize,
-    operand: impl Fn(usize) -> &'a [u8],
-    output: &mut [u8],
-    operator: &'a dyn Reduce,
-) {
-    let tree = Tree::over(size);
-    let mut spare = Scratch::new(output.len() * tree.leaves.ilog2() as usize);
-    Posts { operand, tree, operator }.combine(0, tree.leaves, output, &mut spare);
-}
-
-struct Posts<'a, F> {
-    operand: F,
-    tree: Tree,
-    operator: &'a dyn Reduce,
-}
-
-impl<'a, F: Fn(usize) -> &'a [u8]> Posts<'a, F> {
-    /// The result of the subtree of `width` leaves from `leaf` on: a post, or else in `output`.
-    fn combine(
-        &self,
-        leaf: usize,
-        width: usize,
-        output: &mut [u8],
-        spare: &mut [u8],
-    ) -> Operand<'a> {
-        let post = |rank| Operand::Bytes((self.operand)(rank));
-        let ranks = self.tree.ranks_under(leaf, width);
-        match ranks.len() {
-            1 => return post(ranks.start),
-            2 => self.operator.apply(output, post(ranks.start), post(ranks.start + 1)),
-            _ => {
-                let left = self.combine(leaf, width / 2, output, spare);
-                let (other, spare) = spare.split_at_mut(output.len());
-                let right = self.combine(leaf + width / 2, width / 2, other, spare);
-                self.operator.apply(output, left, Operand::Bytes(right.or(other)));
-            }
-        }
-        Operand::Output
-    }
 }
 
 /// See [`barrier`]. Every block has `bytes` bytes.

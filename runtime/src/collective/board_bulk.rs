@@ -7,8 +7,9 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use super::board::{Post, combine, meet_at, seat};
+use super::board::{Post, meet_at, seat};
 use super::scratch::Scratch;
+use super::whole_tree::combine;
 use super::{Blocks, Reduce, Team};
 use crate::engine::digest;
 use crate::error::Result;

@@ -2,7 +2,8 @@
 //! No byte is sent that need not be, but a rank handles up to n − 1 messages each way.
 
 use super::batch::Batch;
-use super::{Blocks, Team};
+use super::scratch::Scratch;
+use super::{Blocks, Reduce, Team, whole_tree};
 use crate::error::Result;
 use crate::kernel::Operand;
 
@@ -20,6 +21,12 @@ fn receive_all<'t>(
     (batch, own)
 }
 
+/// Returns once every rank has called it. All report to the first, which then tells all.
+pub async fn barrier(team: &Team<'_>) -> Result<()> {
+    gather(team, Operand::Bytes(&[]), &mut [], Blocks::Equal(0), 0).await?;
+    bcast(team, &mut [], 0).await
+}
+
 /// Gives every rank the root's `data`.
 pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
     if team.me != root {
@@ -28,6 +35,27 @@ pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> 
     let (data, mut batch) = (&*data, Batch::new(team));
     batch.send_to_others(|_| data);
     batch.finish().await
+}
+
+/// As [`reduce`](super::reduce), among two or more ranks. The root holds every rank's input at once.
+pub async fn reduce(
+    team: &Team<'_>,
+    input: Operand<'_>,
+    output: &mut [u8],
+    operator: &dyn Reduce,
+    root: usize,
+) -> Result<()> {
+    if team.me != root {
+        return team.send(input.or(output), root).await;
+    }
+    let blocks = Blocks::Equal(output.len());
+    let mut all = Scratch::new(team.size * output.len());
+    all[blocks.of(root)].copy_from_slice(input.or(output));
+    for from in team.others() {
+        team.receive_now(&mut all[blocks.of(from)], from).await?;
+    }
+    whole_tree::combine(team.size, |rank| &all[blocks.of(rank)], output, operator);
+    Ok(())
 }
 
 /// As [`gather`](super::gather).

@@ -14,6 +14,7 @@ pub async fn barrier(team: &Team<'_>) -> Result<()> {
     }
     match (table::barrier(team), &team.placement.hosts) {
         (Barrier::ByHost, Some(hosts)) => Box::pin(by_host::barrier(team, hosts)).await,
+        (Barrier::Direct, _) => direct::barrier(team).await,
         _ => barrier_dissemination::barrier(team).await,
     }
 }
@@ -53,10 +54,13 @@ pub async fn reduce(
         return Ok(());
     }
     match table::reduce(team, bytes) {
-        table::Reduce::Tree => reduce_tree::reduce(team, input, output, operator, root).await,
+        table::Reduce::Direct if team.size > 1 => {
+            direct::reduce(team, input, output, operator, root).await
+        }
         table::Reduce::Sliced => {
             Box::pin(reduce_sliced::reduce(team, input, output, operator, root)).await
         }
+        _ => reduce_tree::reduce(team, input, output, operator, root).await,
     }
 }
 
@@ -171,7 +175,7 @@ pub async fn allgather(
         Blocks::Equal(bytes) => bytes * team.size,
         Blocks::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
     };
-    if let Some(segment) = table::bulk_blocks(team)
+    if let Some(segment) = table::bulk_allgather(team)
         && board_bulk::allgather(team, segment, input, output, blocks)?
     {
         return Ok(());
@@ -202,7 +206,7 @@ pub async fn alltoall(
         return Ok(());
     }
     if let Blocks::Equal(bytes) = blocks
-        && let Some(segment) = table::bulk_blocks(team)
+        && let Some(segment) = table::bulk_alltoall(team, output.len())
         && board_bulk::alltoall(team, segment, packed, output, bytes)?
     {
         return Ok(());

@@ -34,6 +34,7 @@ mod team;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod whole_tree;
 
 pub use bcast_binomial::bcast as bcast_binomial;
 pub use blocks::{Blocks, one_after_another, packed, share};

@@ -34,9 +34,9 @@ macro_rules! algorithms {
 }
 
 algorithms! {
-    Barrier { Dissemination, ByHost }
+    Barrier { Dissemination, ByHost, Direct }
     Bcast { Binomial, Direct, Chain, ByHost }
-    Reduce { Tree, Sliced }
+    Reduce { Tree, Sliced, Direct }
     Allreduce { Doubling, Halving, Sliced, Tree, ByHost }
     ReduceScatter { Whole, Sliced }
     Rooted { Direct, Binomial }
@@ -48,6 +48,13 @@ algorithms! {
 #[inline(always)]
 fn job(team: &Team<'_>) -> (usize, bool, bool) {
     (team.size, team.placement.crowded, team.placement.hosts.is_some())
+}
+
+/// Whether one rank had best hear from all. That halves the time of a small reduction on a crowded
+/// host with up to 32 ranks, and triples it with 64.
+#[inline(always)]
+fn is_flat(team: &Team<'_>) -> bool {
+    team.placement.crowded && (3..=32).contains(&team.size)
 }
 
 /// Whether messages go through the kernel, where one costs what copying 20 KiB does.
@@ -103,16 +110,27 @@ pub fn bulk_allreduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
     bulk(team, bytes >= KIB)
 }
 
-/// For allgather and alltoall, which with 16 ranks are up to six times quicker there.
+/// With 16 ranks it is up to six times quicker there.
 #[inline(always)]
-pub fn bulk_blocks(team: &Team<'_>) -> Option<usize> {
+pub fn bulk_allgather(team: &Team<'_>) -> Option<usize> {
     bulk(team, true)
+}
+
+/// The same, until all of a rank's `bytes` are far more than the caches hold. Messages then save 8%.
+#[inline(always)]
+pub fn bulk_alltoall(team: &Team<'_>, bytes: usize) -> Option<usize> {
+    bulk(team, team.size <= 4 || bytes < 12 << 20)
 }
 
 #[inline(always)]
 pub fn barrier(team: &Team<'_>) -> Barrier {
     let (_, _, hosts) = job(team);
-    if hosts { Barrier::ByHost } else { Barrier::Dissemination }.unless_forced(team)
+    match () {
+        _ if hosts => Barrier::ByHost,
+        _ if is_flat(team) => Barrier::Direct,
+        _ => Barrier::Dissemination,
+    }
+    .unless_forced(team)
 }
 
 #[inline(always)]
@@ -121,8 +139,7 @@ pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
     match () {
         _ if ranks <= 2 => Bcast::Binomial,
         _ if hosts => Bcast::ByHost,
-        // Each ring that the root writes to is cold: 8 bytes reach 64 ranks twice as fast by a tree.
-        _ if crowded && bytes > 64 => Bcast::Direct,
+        _ if crowded => Bcast::Direct,
         // Filling the chain takes a segment's time for each rank.
         _ if bytes >= ranks * super::bcast_chain::SEGMENT_BYTES => Bcast::Chain,
         _ => Bcast::Binomial,
@@ -136,6 +153,7 @@ pub fn reduce(team: &Team<'_>, bytes: usize) -> Reduce {
     match () {
         // The tree's root takes in the data log₂ n times, and with slices twice.
         _ if ranks > 4 && !crowded && bytes >= ranks * 16 * KIB => Reduce::Sliced,
+        _ if is_flat(team) && bytes <= 16 * KIB => Reduce::Direct,
         _ => Reduce::Tree,
     }
     .unless_forced(team)
