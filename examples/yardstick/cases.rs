@@ -4,6 +4,16 @@ use pcdp::{Comm, Error, Result, SharedVec, Sum, bytemuck};
 
 const WINDOW: usize = 64;
 
+// The two forms of each case that has two. They are constants, so that no loop tests them.
+const EAGER: bool = false;
+const SYNCHRONOUS: bool = true;
+const TO_ROOT: bool = false;
+const TO_ALL: bool = true;
+const ONE_BLOCK: bool = false;
+const BLOCK_EACH: bool = true;
+const SENDS_LEAD: bool = false;
+const RECEIVES_LEAD: bool = true;
+
 pub struct Case {
     pub name: &'static str,
     pub run: fn(&mut Bench, usize) -> Result<usize>,
@@ -16,19 +26,19 @@ const fn case(name: &'static str, run: fn(&mut Bench, usize) -> Result<usize>) -
 }
 
 pub const CASES: &[Case] = &[
-    case("pingpong", pingpong::<false>),
-    case("pingpong_sync", pingpong::<true>),
+    case("pingpong", pingpong::<EAGER>),
+    case("pingpong_sync", pingpong::<SYNCHRONOUS>),
     Case { name: "stream", run: stream, buffers: Some(WINDOW) },
     case("handover", handover),
     case("ring", ring),
     case("barrier", barrier),
     case("bcast", bcast),
-    case("reduce", sum::<false>),
-    case("allreduce", sum::<true>),
-    Case { name: "allgather", run: every_to_every::<false>, buffers: None },
-    Case { name: "alltoall", run: every_to_every::<true>, buffers: None },
-    case("unexpected", deep_queue::<false>),
-    case("posted", deep_queue::<true>),
+    case("reduce", sum::<TO_ROOT>),
+    case("allreduce", sum::<TO_ALL>),
+    Case { name: "allgather", run: every_to_every::<ONE_BLOCK>, buffers: None },
+    Case { name: "alltoall", run: every_to_every::<BLOCK_EACH>, buffers: None },
+    case("unexpected", deep_queue::<SENDS_LEAD>),
+    case("posted", deep_queue::<RECEIVES_LEAD>),
     case("threads", threads),
 ];
 
@@ -269,7 +279,7 @@ fn threads(bench: &mut Bench, iterations: usize) -> Result<usize> {
     let world = &bench.world.share()?;
     std::thread::scope(|threads| {
         let lane = |lane| {
-            threads.spawn(move || echo::<false>(world, 200 * iterations, 10 + lane, &mut [0; 8]))
+            threads.spawn(move || echo::<EAGER>(world, 200 * iterations, 10 + lane, &mut [0; 8]))
         };
         let lanes: Vec<_> = (0..bench.size as u32).map(lane).collect();
         lanes.into_iter().map(|lane| lane.join().expect("no lane panics")).sum()

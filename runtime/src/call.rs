@@ -32,7 +32,7 @@ impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Source(location) => write!(f, "{}:{}", location.file(), location.line()),
-            Self::Code(address) => match crate::os::process::locate_code(address) {
+            Self::Code(address) => match crate::os::code::locate(address) {
                 Some((module, offset)) => write!(f, "[{}+{offset:#x}]", module.display()),
                 None => write!(f, "{address:#x}"),
             },

@@ -15,7 +15,7 @@ use crate::engine::Key;
 use crate::error::Result;
 use crate::kernel::Operand;
 use crate::memory;
-use crate::os::process::current_core;
+use crate::os::cores::current_core;
 use crate::progress::{CROWDED_SPINS, Entered, Goal, State};
 use crate::transport::shm::{Meeting, Seat};
 

@@ -5,6 +5,9 @@ use super::scratch::Scratch;
 use super::tree::Tree;
 use crate::kernel::Operand;
 
+/// Partial results of up to this size lie on the stack, which on a crowded host is the one warm page.
+const STACK_BYTES: usize = 128;
+
 /// Combines the operands of two or more ranks into `output`.
 pub fn combine<'a>(
     size: usize,
@@ -13,8 +16,10 @@ pub fn combine<'a>(
     operator: &'a dyn Reduce,
 ) {
     let tree = Tree::over(size);
-    let mut spare = Scratch::new(output.len() * tree.leaves.ilog2() as usize);
-    Operands { operand, tree, operator }.combine(0, tree.leaves, output, &mut spare);
+    let (bytes, mut on_stack) = (output.len() * tree.leaves.ilog2() as usize, [0; STACK_BYTES]);
+    let mut scratch = Scratch::new(if bytes > STACK_BYTES { bytes } else { 0 });
+    let spare = if bytes > STACK_BYTES { &mut scratch[..] } else { &mut on_stack };
+    Operands { operand, tree, operator }.combine(0, tree.leaves, output, spare);
 }
 
 struct Operands<'a, F> {

@@ -1,4 +1,4 @@
-//! Hints to the processor's caches. They change no value, and any address will do.
+//! Ways to spare the processor's caches. They change no value, and any address will do.
 #![allow(unsafe_code)]
 
 /// The bytes that cores hand each other at a time.

@@ -1,4 +1,4 @@
-//! Receiving an open file over a Unix socket.
+//! What a Unix socket carries besides bytes: open files, and who is at its other end.
 #![allow(unsafe_code)]
 
 use std::io::{self, IoSliceMut};

@@ -1,48 +1,19 @@
-//! This process: where its code lies, where it runs, and how it ends.
+//! This process: its threads' numbers, what it has inherited, and how it ends.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::io;
-use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::stat::fstat;
-use nix::unistd::Pid;
 
 /// The kernel's number for the calling thread.
 pub fn thread_id() -> i32 {
     nix::unistd::gettid().as_raw()
-}
-
-/// The core that the calling thread runs on at this moment.
-#[inline]
-pub fn current_core() -> u32 {
-    nix::sched::sched_getcpu().unwrap_or(0) as u32
-}
-
-/// As [`std::thread::yield_now`], without a visit to the C library's pages.
-#[inline(always)]
-pub fn yield_core() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the call takes no arguments, and the kernel changes only these registers.
-    unsafe {
-        std::arch::asm!(
-            "syscall",
-            inlateout("rax") libc::SYS_sched_yield => _,
-            lateout("rcx") _,
-            lateout("r11") _,
-            options(nostack),
-        );
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    std::thread::yield_now();
 }
 
 /// Has `hook` run when the process calls `exit`.
@@ -120,54 +91,4 @@ pub fn claim(descriptor: RawFd) -> nix::Result<bool> {
 pub fn kill_self() -> ! {
     // SAFETY: exiting has no preconditions.
     unsafe { libc::_exit(128 + libc::SIGKILL) }
-}
-
-/// Moves the calling thread to one of the `wanted` among its `cores`, and leaves it free to move
-/// on. A thread that may use another number of cores has been pinned, and stays.
-pub fn move_within(wanted: Range<usize>, cores: usize) -> nix::Result<()> {
-    let this_thread = Pid::from_raw(0);
-    let allowed = sched_getaffinity(this_thread)?;
-    let all: Vec<_> =
-        (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)).collect();
-    let Some(wanted) = all.get(wanted).filter(|_| all.len() == cores) else { return Ok(()) };
-    if wanted.contains(&(current_core() as usize)) {
-        return Ok(());
-    }
-    let mut narrowed = CpuSet::new();
-    wanted.iter().try_for_each(|&core| narrowed.set(core))?;
-    sched_setaffinity(this_thread, &narrowed)?;
-    sched_setaffinity(this_thread, &allowed)
-}
-
-/// The file that holds the code at `address`, and the address that the file gives it.
-pub fn locate_code(address: usize) -> Option<(PathBuf, usize)> {
-    type Search = (usize, Option<(PathBuf, usize)>);
-
-    unsafe extern "C" fn visit(
-        module: *mut libc::dl_phdr_info,
-        _: usize,
-        search: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a valid record, and the pointer that `locate_code` gave it.
-        let (module, (address, found)) = unsafe { (&*module, &mut *search.cast::<Search>()) };
-        // SAFETY: the record points to that many program headers, and to a C string.
-        let (segments, name) = unsafe {
-            let segments = std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
-            (segments, CStr::from_ptr(module.dlpi_name))
-        };
-        let offset = (*address as u64).wrapping_sub(module.dlpi_addr);
-        let mut loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
-        if loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz) {
-            *found = Some((OsStr::from_bytes(name.to_bytes()).into(), offset as usize));
-        }
-        found.is_some().into()
-    }
-
-    let mut search: Search = (address, None);
-    // SAFETY: `visit` reads its last argument as a `Search`, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    let (path, offset) = search.1?;
-    let is_program = path.as_os_str().is_empty();
-    let path = if is_program { std::env::current_exe() } else { std::path::absolute(path) };
-    Some((path.ok()?, offset))
 }

@@ -5,7 +5,7 @@
 
 use super::{Entered, State};
 use crate::engine::Wanted;
-use crate::os::process::yield_core;
+use crate::os::cores::yield_core;
 use crate::transport::shm::{Look, Meeting};
 
 /// The most yields in one such wait. With turns in order, one or two are enough.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use crate::os::process;
+use crate::os::cores;
 
 /// Polls before the first yield: about 5 µs, longer than a peer that is running takes to answer.
 const SPINS: u32 = 250;
@@ -147,6 +147,6 @@ impl Manners {
     /// Moves the calling thread to one of its rank's cores, and leaves it free to move on.
     pub fn go_home(&self) {
         // Only a hint, which a sandbox may forbid.
-        let _ = process::move_within(self.home.clone(), self.cores);
+        let _ = cores::move_within(self.home.clone(), self.cores);
     }
 }

@@ -1,7 +1,7 @@
 //! Every collective with its arguments, so that one description serves to run it or to start it.
 
 use super::arguments::Check;
-use super::collectives::Terms;
+use super::terms::Terms;
 use super::{Blocks, ElementType, Neighbours, Operand, Raw, Reduce};
 use crate::Result;
 use crate::collective::{self, Team};

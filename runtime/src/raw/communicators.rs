@@ -8,7 +8,8 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
 use rustc_hash::FxHashSet;
 
-use super::collectives::{Admitted, Terms};
+use super::collectives::Admitted;
+use super::terms::Terms;
 use super::{Blocks, Collective, ElementType, Operand, Raw, Request, Storage};
 use crate::collective::{self, Placement, Team};
 use crate::engine::{Name, Purpose, Round, Stamp, collective_context, digest};

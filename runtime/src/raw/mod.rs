@@ -4,6 +4,7 @@
 //! is an [`ElementType`], whose name goes to each peer once.
 
 mod arguments;
+mod background;
 mod bundle;
 mod collective;
 mod collectives;
@@ -15,6 +16,7 @@ mod point_to_point;
 mod probes;
 mod request;
 mod spread;
+mod terms;
 mod tether;
 mod varying;
 mod waiting;
@@ -23,12 +25,12 @@ use std::sync::Arc;
 
 pub(crate) use bundle::Bundle;
 pub use collective::Collective;
-pub(crate) use collectives::Terms;
 pub use collector::{Collected, Collector};
 pub(crate) use handover::Parcel;
 pub use point_to_point::{Inbound, Outbound};
 pub use probes::Matched;
 pub use request::Request;
+pub(crate) use terms::Terms;
 pub use tether::Tether;
 pub(crate) use varying::{Growing, Tally};
 pub use waiting::{await_all, await_any, rewind, test_any};

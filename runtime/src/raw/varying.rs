@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 
-use super::collectives::Terms;
+use super::terms::Terms;
 use super::{Blocks, Collective, ElementType, Operand, Raw};
 use crate::Result;
 use crate::collective::Team;

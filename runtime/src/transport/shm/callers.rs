@@ -27,36 +27,37 @@ pub struct Knocker {
     door: Shared<Door>,
     word: Shared<AtomicU64>,
     bit: u64,
+    fences: Fences,
 }
 
 impl Knocker {
     /// That of the rank at `me`, at the door of the one at `other`.
-    pub fn new(segment: &Segment, me: usize, other: usize) -> Self {
+    pub fn new(segment: &Segment, me: usize, other: usize, fences: Fences) -> Self {
         let (word, bit) = bit_of(me);
-        Self { door: segment.door(other), word: segment.callers(other).item(word), bit }
+        Self { door: segment.door(other), word: segment.callers(other).item(word), bit, fences }
     }
 
     /// Makes sure that the neighbour finds a frame that has just been published.
     #[inline(always)]
-    pub fn announce_frame(&self, fences: Fences) {
-        fences.light();
+    pub fn announce_frame(&self) {
+        self.fences.light();
         if self.word.load(Relaxed) & self.bit == 0 {
-            self.knock(fences);
+            self.knock();
         }
         self.door.bell.ring(News::Arrival);
     }
 
     #[cold]
-    fn knock(&self, fences: Fences) {
+    fn knock(&self) {
         self.word.fetch_or(self.bit, SeqCst);
         self.door.knocks.fetch_add(1, SeqCst);
-        fences.light();
+        self.fences.light();
     }
 
     /// Wakes the neighbour if it waits for the room that has just been published.
     #[inline(always)]
-    pub fn announce_room(&self, fences: Fences) {
-        fences.light();
+    pub fn announce_room(&self) {
+        self.fences.light();
         self.door.bell.ring(News::Room);
     }
 }

@@ -9,6 +9,7 @@ mod callers;
 #[cfg(all(test, loom))]
 mod models;
 mod pair;
+mod partner;
 mod restraint;
 mod ring;
 mod segment;
@@ -23,40 +24,16 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 pub use bell::News;
 use board::Board;
 pub use board::{Attendance, Meeting, POST_BYTES, Seat};
-use callers::{Callers, Knocker};
+use callers::Callers;
 pub use pair::Look;
-use pair::{Pair, Way};
+use pair::Way;
+use partner::Partner;
 use restraint::{NEAR_POLLS, Restraint};
 use segment::Segment;
 pub use segment::{Door, Shared};
 
 use crate::frame::{Header, Peer};
 use crate::os::fence::Fences;
-
-/// A neighbour that this rank has talked with.
-struct Partner {
-    pair: Pair,
-    knocker: Knocker,
-    /// For its answers by the baton.
-    restraint: Restraint<1>,
-    place: usize,
-    /// Whether a frame has come since the last look for quiet neighbours.
-    heard: bool,
-}
-
-impl Partner {
-    #[inline(always)]
-    fn look(&mut self, fences: Fences, takes: impl FnOnce(&Header, &[u8]) -> bool) -> Look {
-        let look = self.pair.look(takes);
-        if look == Look::MadeRoom {
-            self.knocker.announce_room(fences);
-        }
-        if look != Look::Nothing {
-            self.heard = true;
-        }
-        look
-    }
-}
 
 /// One rank's ends of its rings.
 pub struct Shm {
@@ -128,13 +105,7 @@ impl Shm {
         let Ok(place) = self.neighbours.binary_search(&peer) else { return false };
         self.partners.resize_with(self.partners.len().max(peer.index() + 1), || None);
         self.partners[peer.index()].get_or_insert_with(|| {
-            Box::new(Partner {
-                pair: self.segment.pair(self.place, place),
-                knocker: Knocker::new(&self.segment, self.place, place),
-                restraint: Restraint::default(),
-                place,
-                heard: false,
-            })
+            Box::new(Partner::new(&self.segment, self.place, place, self.fences))
         });
         true
     }
@@ -143,8 +114,7 @@ impl Shm {
     #[inline(always)]
     pub fn put_tiny(&mut self, to: Peer, header: &Header, payload: &[u8]) -> bool {
         let Some(partner) = partner(&mut self.partners, to) else { return false };
-        let Some(way) = partner.pair.put_tiny(header, payload) else { return false };
-        partner.knocker.announce_frame(self.fences);
+        let Some(way) = partner.put_tiny(header, payload) else { return false };
         if way == Way::Baton {
             self.asked = Some(to);
         }
@@ -157,10 +127,7 @@ impl Shm {
         if payload.len() <= slot::INLINE_BYTES {
             return self.put_tiny(to, header, payload).then_some(payload.len());
         }
-        let partner = partner(&mut self.partners, to)?;
-        let taken = partner.pair.put_large(header, payload)?;
-        partner.knocker.announce_frame(self.fences);
-        Some(taken)
+        partner(&mut self.partners, to)?.put_large(header, payload)
     }
 
     /// Delivers a frame from each neighbour that has sent one, and more only for as long as `deliver`
@@ -179,7 +146,6 @@ impl Shm {
             let mut expected = true;
             while std::mem::take(&mut expected) {
                 partner.look(
-                    self.fences,
                     #[inline(always)]
                     |header, payload| {
                         (moved, expected) = (true, deliver(peer, header, payload));
@@ -209,7 +175,6 @@ impl Shm {
         let mut vain_polls = 0;
         let look = loop {
             let look = partner.look(
-                self.fences,
                 #[inline(always)]
                 |header, payload| takes(header, payload),
             );
@@ -255,7 +220,7 @@ impl Shm {
         callers.dismiss(all.filter(|it| !it.heard).map(|it| it.place));
         polled.retain(|&peer| {
             let Some(partner) = partner(partners, peer) else { return false };
-            let stays = std::mem::take(&mut partner.heard) || partner.pair.is_ready();
+            let stays = std::mem::take(&mut partner.heard) || partner.is_ready();
             if !stays {
                 callers.forget(partner.place);
             }

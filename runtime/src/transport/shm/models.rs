@@ -6,8 +6,9 @@
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
+use super::pair::Pair;
 use super::slot::INLINE_BYTES;
-use super::{Pair, Segment, Shm, Way, shuttles};
+use super::{Segment, Shm, Way, shuttles};
 use crate::frame::{Header, Peer};
 use crate::os::fence::Fences;
 use crate::os::mapping::new_memory;

@@ -1,0 +1,63 @@
+//! A neighbour that this rank has talked with: their frames, and waking it for them. It knows
+//! nothing of other neighbours.
+
+use super::callers::Knocker;
+use super::pair::{Look, Pair, Way};
+use super::restraint::Restraint;
+use super::segment::Segment;
+use crate::frame::Header;
+use crate::os::fence::Fences;
+
+/// One rank's dealings with one other.
+pub struct Partner {
+    pair: Pair,
+    knocker: Knocker,
+    /// For its answers by a baton.
+    pub restraint: Restraint<1>,
+    /// Its number on the host.
+    pub place: usize,
+    /// Whether a frame has come since the last look for quiet neighbours.
+    pub heard: bool,
+}
+
+impl Partner {
+    /// The rank at `place`, as the one at `me` knows it. Only once for each.
+    pub fn new(segment: &Segment, me: usize, place: usize, fences: Fences) -> Self {
+        let (pair, knocker) = (segment.pair(me, place), Knocker::new(segment, me, place, fences));
+        Self { pair, knocker, restraint: Restraint::default(), place, heard: false }
+    }
+
+    /// As [`Pair::put_tiny`], and makes sure that the frame is found.
+    #[inline(always)]
+    pub fn put_tiny(&mut self, header: &Header, payload: &[u8]) -> Option<Way> {
+        let way = self.pair.put_tiny(header, payload)?;
+        self.knocker.announce_frame();
+        Some(way)
+    }
+
+    /// The same for [`Pair::put_large`].
+    #[inline(always)]
+    pub fn put_large(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
+        let taken = self.pair.put_large(header, payload)?;
+        self.knocker.announce_frame();
+        Some(taken)
+    }
+
+    /// Whether a frame has come.
+    pub fn is_ready(&self) -> bool {
+        self.pair.is_ready()
+    }
+
+    /// As [`Pair::look`], and wakes a writer that waits for the room.
+    #[inline(always)]
+    pub fn look(&mut self, takes: impl FnOnce(&Header, &[u8]) -> bool) -> Look {
+        let look = self.pair.look(takes);
+        if look == Look::MadeRoom {
+            self.knocker.announce_room();
+        }
+        if look != Look::Nothing {
+            self.heard = true;
+        }
+        look
+    }
+}
