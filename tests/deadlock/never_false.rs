@@ -7,6 +7,7 @@ use std::time::Instant;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use pcdp::{Comm, Threading};
+use pcdp_test_support::processes::{eventually, status_field};
 use pcdp_test_support::{Job, RankResult, Running, TRANSPORTS};
 
 use crate::A_WHILE;
@@ -79,12 +80,14 @@ fn a_rank_stopped_in_a_call_is_not_deadlocked() {
                 let other = Pid::from_raw(pid as i32);
                 sleep(A_WHILE / 4);
                 kill(other, Signal::SIGSTOP)?;
+                // Its threads run on until one of them has taken the signal.
+                let is_stopped = |state: String| state.starts_with('T');
+                eventually("it stopped", || status_field(other, "State").is_some_and(is_stopped));
                 let resume = thread::spawn(move || {
                     sleep(A_WHILE);
                     kill(other, Signal::SIGCONT)
                 });
                 world.send(&0_u8, 1, 0)?;
-                // The stop can take effect after the receive, and must still be undone.
                 resume.join().unwrap()?;
             } else {
                 world.recv(&mut 0_u8, 0, 0)?;
