@@ -12,6 +12,9 @@ use crate::transport::shm::{Look, Meeting};
 const MOST_YIELDS: u32 = 4;
 /// Polls, about 20 µs of them, for which a crowded rank keeps a core that no other needs.
 pub const CROWDED_SPINS: u32 = 1000;
+/// One receive in so many goes the general way, which polls every peer. Otherwise a sender that
+/// stays ahead would keep the others waiting for room and credit for as long as it did.
+const GENERAL_EVERY: u64 = 32;
 
 impl State {
     #[inline(always)]
@@ -33,7 +36,7 @@ impl Entered<'_> {
         mut land: impl FnMut(&[u8]),
     ) -> Option<u32> {
         let (peer, mut tag, mut yields) = (wanted.key.peer()?, None, 0);
-        while self.is_at_rest() {
+        while self.is_at_rest() && !self.epoch.is_multiple_of(GENERAL_EVERY) {
             let (state, contenders) = self.state.with_contenders();
             let mut expectation = state.engine.expect(wanted, peer);
             let look = state.transport.shm.await_frame(
