@@ -79,7 +79,11 @@ impl<'a> Shards<'a> {
     /// Forks the shards, in which the descriptors `private` are closed.
     pub fn fork(assignment: &'a Assignment, private: &[RawFd]) -> Result<Self, Failure> {
         let mut shards = Self { assignment, pids: Vec::new(), links: Vec::new() };
-        prctl::set_child_subreaper(true)?;
+        prctl::set_child_subreaper(true).map_err(|error| {
+            Failure::fault(format_args!(
+                "cannot adopt the ranks' orphans (PR_SET_CHILD_SUBREAPER): {error}"
+            ))
+        })?;
         let host = Host {
             assignment,
             memory: memfd_create(c"pcdp", MFdFlags::MFD_CLOEXEC)?.into(),
