@@ -40,6 +40,14 @@ fn large_messages_arrive_when_reading_a_peers_memory_is_forbidden() {
 
 #[test]
 #[ignore = "needs .ci/cluster"]
+fn ranks_work_together_when_only_one_is_forbidden_membarrier() {
+    let script = r#"forbid='strace -f --seccomp-bpf -o /dev/null -e trace=membarrier -e inject=membarrier:error=EPERM'
+        $0 -n 2 sh -c "[ \$PCDP_RANK = 0 ] || exec $forbid $1 barrier threads:2; exec $1 barrier threads:2""#;
+    assert!(with_programs("env", script).contains("\nthreads 2 "));
+}
+
+#[test]
+#[ignore = "needs .ci/cluster"]
 fn an_ordinary_user_runs_1024_ranks_with_1024_descriptors() {
     // The one capability lets the user reach the programs, wherever they were built.
     let wrapper = "prlimit --nofile=1024:1024 setpriv --reuid 65534 --regid 65534 --clear-groups

@@ -106,7 +106,7 @@ pub(super) fn meet_at(
     }) else {
         return Ok(false);
     };
-    team.rank.fences.light();
+    state.transport.shm.fence_after_post(team.rank.fences);
 
     if !state.meet_directly(&meeting, core) {
         await_rest(team, &mut state, &meeting, core)?;

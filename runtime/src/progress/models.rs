@@ -143,7 +143,7 @@ fn the_last_post_at_a_board_wakes_the_ranks_that_sleep() {
             let mut entered = rank.step();
             // SAFETY: only this thread has the seat.
             let meeting = unsafe { seat.post(terms, 0, 0, 0, |_| ()) }.unwrap();
-            rank.fences.light();
+            entered.transport.shm.fence_after_post(rank.fences);
             if meeting.first_absent().is_some() {
                 meeting.ask_to_be_woken();
                 sleep_until(&mut entered, |_| meeting.first_absent().is_none());

@@ -40,7 +40,7 @@ impl Knocker {
     /// Makes sure that the neighbour finds a frame that has just been published.
     #[inline(always)]
     pub fn announce_frame(&self) {
-        self.fences.light();
+        self.door.fence_after_news(self.fences);
         if self.word.load(Relaxed) & self.bit == 0 {
             self.knock();
         }
@@ -51,13 +51,13 @@ impl Knocker {
     fn knock(&self) {
         self.word.fetch_or(self.bit, SeqCst);
         self.door.knocks.fetch_add(1, SeqCst);
-        self.fences.light();
+        self.door.fence_after_news(self.fences);
     }
 
     /// Wakes the neighbour if it waits for the room that has just been published.
     #[inline(always)]
     pub fn announce_room(&self) {
-        self.fences.light();
+        self.door.fence_after_news(self.fences);
         self.door.bell.ring(News::Room);
     }
 }

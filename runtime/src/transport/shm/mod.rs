@@ -70,6 +70,9 @@ impl Shm {
     ) -> io::Result<Self> {
         let place = neighbours.binary_search(&me).map_err(|_| io::ErrorKind::InvalidInput)?;
         let segment = Segment::map(memory, neighbours.len())?;
+        if fences.are_lopsided() {
+            segment.count_registered();
+        }
         Ok(Self {
             door: segment.door(place),
             partners: Vec::new(),
@@ -188,6 +191,12 @@ impl Shm {
             partner.restraint.learn(vain_polls);
         }
         Some(look)
+    }
+
+    /// The fence between a post and the look at whether anyone sleeps.
+    #[inline(always)]
+    pub fn fence_after_post(&self, fences: Fences) {
+        self.door.fence_after_news(fences);
     }
 
     /// Polls for as long as posts take that are on their way. True if all have come.

@@ -8,11 +8,13 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::bell::Bell;
 use super::board::{Board, POST_BYTES};
 use super::pair::Pair;
 use super::shape::Shape;
+use crate::os::fence::Fences;
 use crate::os::mapping::Mapping;
 use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 
@@ -31,6 +33,18 @@ pub struct Door {
     pub knocks: AtomicU32,
     /// Whether it will never read again.
     pub closed: AtomicBool,
+    /// In the first door, how many ranks can make a heavy fence.
+    registered: AtomicU32,
+    /// Whether all can, so that light fences will do on this host.
+    all_registered: AtomicBool,
+}
+
+impl Door {
+    /// Orders news before the look at whether anyone must be told of it.
+    #[inline(always)]
+    pub fn fence_after_news(&self, fences: Fences) {
+        if self.all_registered.load(Relaxed) { fences.light() } else { Fences::FULL.light() }
+    }
 }
 
 /// A value in shared memory that is only ever changed through atomics.
@@ -108,6 +122,13 @@ impl Segment {
     pub fn door(&self, rank: usize) -> Shared<Door> {
         assert!(rank < self.ranks);
         self.shared(self.mapping.at(rank * size_of::<Door>(), size_of::<Door>()).cast())
+    }
+
+    /// Counts a rank that can make a heavy fence. The last of the host's says so at every door.
+    pub fn count_registered(&self) {
+        if self.door(0).registered.fetch_add(1, Relaxed) as usize + 1 == self.ranks {
+            (0..self.ranks).for_each(|rank| self.door(rank).all_registered.store(true, Relaxed));
+        }
     }
 
     /// One bit for each neighbour whose ring `rank` is to poll.
