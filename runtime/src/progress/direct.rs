@@ -36,7 +36,10 @@ impl Entered<'_> {
         mut land: impl FnMut(&[u8]),
     ) -> Option<u32> {
         let (peer, mut tag, mut yields) = (wanted.key.peer()?, None, 0);
-        while self.is_at_rest() && !self.epoch.is_multiple_of(GENERAL_EVERY) {
+        if self.epoch.is_multiple_of(GENERAL_EVERY) && self.rank.settings.hosts.len() > 2 {
+            return None;
+        }
+        while self.is_at_rest() {
             let (state, contenders) = self.state.with_contenders();
             let mut expectation = state.engine.expect(wanted, peer);
             let look = state.transport.shm.await_frame(
