@@ -3,6 +3,8 @@
 
 use bytemuck::Pod;
 
+use crate::os::hints::opaque;
+
 /// A function of two values that is compiled into a [`Kernel`].
 pub trait Binary<T> {
     /// Combines the value of lower ranks with that of higher ones.
@@ -94,7 +96,8 @@ unsafe fn run<T: Pod, B: Binary<T>>(to: *mut u8, left: *const u8, right: *const 
     let whole = count - count % BLOCK;
     // SAFETY: every index is below `count`, no access assumes alignment, and any bytes are a `T`.
     unsafe {
-        for at in (0..whole).step_by(BLOCK) {
+        // Were the index plain to see, the compiler would gather values from several blocks.
+        for at in (0..whole).step_by(BLOCK).map(opaque) {
             let mut block = left.add(at).cast::<[T; BLOCK]>().read_unaligned();
             let others = right.add(at).cast::<[T; BLOCK]>().read_unaligned();
             for index in 0..BLOCK {
@@ -116,15 +119,27 @@ unsafe fn dispatch<T: Pod, B: Binary<T>>(
     right: *const u8,
     bytes: usize,
 ) {
+    /// Returns through a copy of the loop for these features, if the processor has them.
     #[cfg(target_arch = "x86_64")]
-    if bytes >= BLOCK * size_of::<T>() && std::arch::is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        unsafe fn wide<T: Pod, B: Binary<T>>(to: *mut u8, l: *const u8, r: *const u8, n: usize) {
-            // SAFETY: the caller's promise.
-            unsafe { run::<T, B>(to, l, r, n) }
-        }
-        // SAFETY: the processor has the feature; the rest is the caller's promise.
-        return unsafe { wide::<T, B>(to, left, right, bytes) };
+    macro_rules! run_with {
+        ($($feature:tt),*) => {
+            if $(std::arch::is_x86_feature_detected!($feature))&&* {
+                $(#[target_feature(enable = $feature)])*
+                unsafe fn wide<T: Pod, B: Binary<T>>(to: *mut u8, l: *const u8, r: *const u8, n: usize) {
+                    // SAFETY: the caller's promise.
+                    unsafe { run::<T, B>(to, l, r, n) }
+                }
+                // SAFETY: the processor has the features; the rest is the caller's promise.
+                return unsafe { wide::<T, B>(to, left, right, bytes) };
+            }
+        };
+    }
+    #[cfg(target_arch = "x86_64")]
+    if bytes >= BLOCK * size_of::<T>() {
+        // Whole lines from a distant core come up to a sixth sooner. The last feature rules out the
+        // first processors with such vectors, which slow their clocks for them.
+        run_with!("avx512bw", "avx512dq", "avx512vbmi2");
+        run_with!("avx2");
     }
     // SAFETY: the caller's promise.
     unsafe { run::<T, B>(to, left, right, bytes) }

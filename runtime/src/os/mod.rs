@@ -1,11 +1,11 @@
 //! The calls that only Linux has. Nothing here knows about ranks or messages.
 
-pub mod cache;
 pub mod code;
 pub mod cores;
 pub mod fence;
 #[cfg_attr(loom, path = "model/futex.rs")]
 pub mod futex;
+pub mod hints;
 pub mod mapping;
 pub mod passing;
 pub mod process;

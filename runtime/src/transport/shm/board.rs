@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use crate::os::cache::fetch_to_write;
+use crate::os::hints::fetch_to_write;
 use crate::os::mapping::Mapping;
 use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 

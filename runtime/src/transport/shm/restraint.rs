@@ -4,7 +4,7 @@
 //! reader must then fetch it again. So a rank learns how soon answers come, and looks only then.
 //! That takes a quarter off a round trip whose answer comes at once.
 
-use crate::os::cache::mark_time;
+use crate::os::hints::mark_time;
 
 /// The delay is kept in so many parts of a step, to shrink by less than one.
 const PARTS: u32 = 16;

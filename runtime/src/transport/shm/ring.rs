@@ -7,10 +7,10 @@
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::shape::{CHUNK_BYTES, Shape, chunk};
+use super::shape::{CHUNK_BYTES, Shape};
 use super::slot::{Cargo, INLINE_BYTES, Outgoing, Slot};
 use crate::frame::{CUT_BYTES, Header};
-use crate::os::cache::{LINE_BYTES, fetch_to_read, fetch_to_write};
+use crate::os::hints::{LINE_BYTES, fetch_to_read, fetch_to_write};
 use crate::os::sync::AtomicU64;
 
 /// How much of a payload is fetched before it is copied. 512 bytes halve the time of messages up
@@ -171,7 +171,7 @@ impl Writer {
         let rewound = self.is_past_hot(payload.len()) && self.should_rewind();
         let start = if rewound { self.ring.rewound(self.written) } else { self.written };
         let (data, to_end) = self.ring.data(start);
-        let length = chunk(header, payload.len().min(to_end), self.ring.shape.largest_in_ring());
+        let length = payload.len().min(to_end).min(self.ring.shape.largest_in_ring());
         let end = start.after(length);
         if !self.seems_to_fit(end) && !self.fits(end) {
             self.cramped = CRAMPED_FRAMES;

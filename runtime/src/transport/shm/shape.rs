@@ -12,13 +12,13 @@ pub const CHUNK_BYTES: usize = 16 << 10;
 /// parts of at least this size, where the ring allows.
 const WORTHWHILE_BYTES: usize = 32 << 10;
 
-/// Large buffers start at or just past the start of a page, and `rep movsb` takes up to a third
-/// longer between addresses that are nearly whole pages apart.
-const SHUTTLES_SKEW: usize = 2048;
+/// How far into a page payloads start. Large buffers start at or just past the start of one, and
+/// `rep movsb` takes up to a third longer between addresses that are nearly whole pages apart.
+const SKEW_BYTES: usize = 2048;
 
 const PAGE_BYTES: usize = 4096;
 
-/// How many of a message's next `bytes` go in a frame that takes at most `most`.
+/// How many of a message's next `bytes` go in a shuttle, which takes at most `most`.
 ///
 /// The reader copies one part while the writer copies the next, which gains little past four parts.
 /// They are equal, so that an answer covers the lines that the question came in.
@@ -64,7 +64,8 @@ impl Shape {
         length.saturating_mul(32).max(2 * CHUNK_BYTES).min(self.hot_bytes as usize) as u32
     }
 
-    /// The largest payload of one frame in the data ring.
+    /// The largest payload of one frame in the data ring. What goes there is mostly a stream, whose
+    /// messages overlap without being cut smaller.
     #[inline(always)]
     pub fn largest_in_ring(self) -> usize {
         (self.hot_bytes as usize / 4).max(CHUNK_BYTES)
@@ -79,11 +80,12 @@ impl Shape {
     }
 
     pub fn data_at(self) -> usize {
-        Self::SLOTS_AT + self.slots as usize * size_of::<Slot>()
+        let end = Self::SLOTS_AT + self.slots as usize * size_of::<Slot>();
+        end.max(end - end % PAGE_BYTES + SKEW_BYTES)
     }
 
     pub fn shuttles_at(self) -> usize {
-        (self.data_at() + self.data_bytes as usize).next_multiple_of(PAGE_BYTES) + SHUTTLES_SKEW
+        (self.data_at() + self.data_bytes as usize).next_multiple_of(PAGE_BYTES) + SKEW_BYTES
     }
 
     /// The memory that a ring takes.

@@ -1,4 +1,4 @@
-//! Ways to spare the processor's caches. They change no value, and any address will do.
+//! Hints to the processor and the compiler. They change no value, and any address will do.
 #![allow(unsafe_code)]
 
 /// The bytes that cores hand each other at a time.
@@ -41,8 +41,14 @@ pub fn fetch_to_read<T>(address: *const T) {
 pub fn mark_time(steps: u32) {
     let mut left = steps as usize;
     while left > 0 {
-        // SAFETY: it is only a comment, which hides the count from the optimiser.
-        unsafe { std::arch::asm!("/* {0} */", inout(reg) left, options(nostack, preserves_flags)) };
-        left -= 1;
+        left = opaque(left) - 1;
     }
+}
+
+/// The same number, of which the optimiser knows nothing. Unlike `black_box`, it stores nothing.
+#[inline(always)]
+pub fn opaque(mut number: usize) -> usize {
+    // SAFETY: it is only a comment.
+    unsafe { std::arch::asm!("/* {0} */", inout(reg) number, options(nostack, preserves_flags)) };
+    number
 }
