@@ -18,7 +18,7 @@ use crate::argument::{Out, Status};
 use crate::constants::*;
 use crate::error::{Result, ensure, fail};
 use crate::handle::{CommHandle, Fate, RequestHandle, Table, leaks};
-use crate::job::Call;
+use crate::job::{self, Call};
 
 pub static REQUESTS: Table<RequestHandle, Request> = Table::new();
 
@@ -115,6 +115,40 @@ impl Operation {
         });
         self.stage.release();
         outcome
+    }
+
+    /// As `finish`, if the collector takes it.
+    #[inline(always)]
+    fn collect(
+        &mut self,
+        collector: &mut Collector<'_>,
+        place: Option<&Cell<Status>>,
+    ) -> Collected {
+        if !self.stage.is_empty() {
+            return self.collect_staged(collector, place);
+        }
+        collector.collect(&mut self.raw, place.map(|_| |it| self.kind.status(it).write(place)))
+    }
+
+    /// A collective's stage may hold what takes the lock as it is dropped, and under `--strict` a
+    /// delivery may fail.
+    #[inline(never)]
+    fn collect_staged(
+        &mut self,
+        collector: &mut Collector<'_>,
+        place: Option<&Cell<Status>>,
+    ) -> Collected {
+        if !matches!(self.kind, Kind::Send | Kind::Receive) || job::is_strict() {
+            return Collected::No;
+        }
+        let mut status = raw::Status::EMPTY;
+        let collected = collector.collect(&mut self.raw, Some(|it| status = it));
+        if collected == Collected::Yes {
+            self.stage.unpack(status.bytes);
+            self.stage.release();
+            self.kind.status(status).write(place);
+        }
+        collected
     }
 }
 
@@ -213,7 +247,7 @@ impl Request {
         )?
     }
 
-    /// As `complete`, if the request has succeeded and has no copies.
+    /// As `complete`, if the collector takes the request.
     #[inline(always)]
     pub fn collect(
         collector: &mut Collector<'_>,
@@ -228,15 +262,9 @@ impl Request {
         let collected = REQUESTS.update_or_free(
             handle,
             #[inline(always)]
-            |request| {
-                let Operation { raw, stage, kind } = &mut request.operation;
-                if !stage.is_empty() {
-                    return (Collected::No, Fate::Kept);
-                }
-                match collector.collect(raw, place.map(|_| |it| kind.status(it).write(place))) {
-                    Collected::Yes => (Collected::Yes, request.retire()),
-                    other => (other, Fate::Kept),
-                }
+            |request| match request.operation.collect(collector, place) {
+                Collected::Yes => (Collected::Yes, request.retire()),
+                other => (other, Fate::Kept),
             },
         );
         collected.unwrap_or(Collected::No)

@@ -159,6 +159,12 @@ impl Stage {
         self.copies.as_mut().map_or(Ok(()), |copies| deliver(copies, bytes()))
     }
 
+    /// As `deliver`, without the checks of `--strict`.
+    #[inline(always)]
+    pub fn unpack(&mut self, bytes: usize) {
+        self.copies.iter_mut().for_each(|copies| unpack(copies, bytes));
+    }
+
     /// The program has let go of the request, so it may use the buffers at any time.
     pub fn stop_checking(&mut self) {
         if let Some(copies) = &mut self.copies {
@@ -175,10 +181,16 @@ impl Drop for Stage {
 }
 
 #[inline(never)]
-fn deliver(copies: &mut Copies, mut left: usize) -> Result<()> {
+fn deliver(copies: &mut Copies, bytes: usize) -> Result<()> {
     if !copies.loans.is_empty() {
         copies.loans.drain(..).try_for_each(|loan| loan.check())?;
     }
+    unpack(copies, bytes);
+    Ok(())
+}
+
+#[inline(always)]
+fn unpack(copies: &mut Copies, mut left: usize) {
     for (target, packed) in &copies.targets {
         let bytes = target.bytes.min(left);
         // SAFETY: the operation has written that much.
@@ -186,7 +198,6 @@ fn deliver(copies: &mut Copies, mut left: usize) -> Result<()> {
         left -= bytes;
     }
     copies.targets.clear();
-    Ok(())
 }
 
 #[inline(always)]

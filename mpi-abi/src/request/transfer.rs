@@ -58,16 +58,26 @@ impl Outgoing {
     }
 
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
+        if let Some(data) = in_parts(&self.buffer) {
+            return self.start_in_parts(call, comm, data);
+        }
         let mut stage = Stage::pending();
+        let data = stage.read(call, &self.buffer)?;
         // SAFETY: the program lends its buffer until the request completes, which holds the stage.
-        let raw = unsafe {
-            match in_parts(&self.buffer) {
-                Some(data) => comm.raw(call).isend_spread(stage.keep(data), self.to),
-                None => comm.raw(call).isend(stage.read(call, &self.buffer)?, self.to),
-            }
-        }?;
-        let waits = self.to.mode == SendMode::Synchronous;
-        Ok(Operation::new(raw, stage, if waits { Kind::SynchronousSend } else { Kind::Send }))
+        let raw = unsafe { comm.raw(call).isend(data, self.to) }?;
+        Ok(Operation::new(raw, stage, self.kind()))
+    }
+
+    #[inline(never)]
+    fn start_in_parts(&self, call: Call, comm: &Comm, data: Gapped) -> Result<Operation> {
+        let mut stage = Stage::pending();
+        // SAFETY: as in `start`.
+        let raw = unsafe { comm.raw(call).isend_spread(stage.keep(data), self.to) }?;
+        Ok(Operation::new(raw, stage, self.kind()))
+    }
+
+    fn kind(&self) -> Kind {
+        if self.to.mode == SendMode::Synchronous { Kind::SynchronousSend } else { Kind::Send }
     }
 }
 
@@ -126,16 +136,21 @@ impl Incoming {
     }
 
     pub fn start(&self, call: Call, comm: &Comm) -> Result<Operation> {
+        if let Some(room) = in_parts(&self.buffer) {
+            return self.start_in_parts(call, comm, room);
+        }
+        let mut stage = Stage::pending();
+        let room = stage.write(call, &self.buffer, Access::Write)?;
+        // SAFETY: as for a send.
+        let raw = unsafe { comm.raw(call).irecv(room, self.from) }?;
+        Ok(Operation::new(raw, stage, Kind::Receive))
+    }
+
+    #[inline(never)]
+    fn start_in_parts(&self, call: Call, comm: &Comm, room: Gapped) -> Result<Operation> {
         let mut stage = Stage::pending();
         // SAFETY: as for a send.
-        let raw = unsafe {
-            match in_parts(&self.buffer) {
-                Some(room) => comm.raw(call).irecv_spread(stage.keep(room), self.from),
-                None => {
-                    comm.raw(call).irecv(stage.write(call, &self.buffer, Access::Write)?, self.from)
-                }
-            }
-        }?;
+        let raw = unsafe { comm.raw(call).irecv_spread(stage.keep(room), self.from) }?;
         Ok(Operation::new(raw, stage, Kind::Receive))
     }
 

@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 use std::mem;
 
 use super::element::{inbound, outbound};
-use crate::frame::Peer;
-use crate::raw::{self, Call, Collector, SendMode, Storage};
+use crate::raw::{self, Call, SendMode, Storage};
 use crate::{Buffer, Comm, Error, Result, Source, Status, Tag};
 
 /// Turns the bytes of a finished operation into its result, or says why they are not one.
@@ -27,16 +26,13 @@ pub struct Request<T> {
     /// On the heap, so that leaking the request leaks it too, and the loan stays good.
     buffer: Storage,
     unpack: Unpack<T>,
-    /// The rank, for an error in unpacking.
-    me: Peer,
     _one_thread: PhantomData<*const ()>,
 }
 
 impl<T> Request<T> {
     #[inline(always)]
     pub(crate) fn new(raw: raw::Request, buffer: Storage, unpack: Unpack<T>) -> Self {
-        let me = raw.pending.as_ref().map(|(group, _)| group.rank.me).unwrap_or_default();
-        Self { raw, buffer, unpack, me, _one_thread: PhantomData }
+        Self { raw, buffer, unpack, _one_thread: PhantomData }
     }
 
     /// Starts a send of `buffer`.
@@ -84,27 +80,14 @@ impl<T> Request<T> {
         self.wait_as(&Call::here("wait"))
     }
 
-    /// Collects those of `requests` that have succeeded, so that waiting for them takes no lock.
-    /// One is left, since it keeps the rank alive meanwhile.
-    #[inline]
-    pub(crate) fn settle_all(requests: &mut [Self]) {
-        let mut pending = requests.iter_mut().filter(|it| it.raw.pending.is_some()).peekable();
-        if let Some(Self { raw: raw::Request { pending: Some((group, _)), .. }, .. }) =
-            pending.next()
-            && pending.peek().is_some()
-            && let Some(mut collector) = Collector::new(&group.rank)
-        {
-            pending.for_each(|it| collector.settle(&mut it.raw, &mut it.buffer));
-        }
-    }
-
     #[inline]
     pub(crate) fn wait_as(mut self, call: &Call) -> Result<(T, Status)> {
         let raw = mem::replace(&mut self.raw, raw::Request::done(raw::Status::EMPTY));
+        let me = raw.pending.as_ref().map(|(group, _)| group.rank.me).unwrap_or_default();
         let (status, allocated) = raw.wait(call)?;
         let storage = allocated.unwrap_or_else(|| mem::take(&mut self.buffer));
         (self.unpack)(storage, status)
-            .map_err(|cause| Error::Object(crate::Fault::new(self.me, call, cause)))
+            .map_err(|cause| Error::Object(crate::Fault::new(me, call, cause)))
     }
 }
 

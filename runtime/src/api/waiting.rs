@@ -20,9 +20,8 @@ use crate::{Error, Request, Result, Status};
 /// ```
 #[track_caller]
 pub fn wait_all<T>(requests: impl IntoIterator<Item = Request<T>>) -> Result<Vec<(T, Status)>> {
-    let (call, mut requests) = (Call::here("wait_all"), Vec::from_iter(requests));
+    let (call, requests) = (Call::here("wait_all"), Vec::from_iter(requests));
     raw::await_all(&call, requests.iter().map(|request| &request.raw))?;
-    Request::settle_all(&mut requests);
     let mut results = Vec::with_capacity(requests.len());
     for request in requests {
         results.push(request.wait_as(&call)?);

@@ -2,9 +2,9 @@
 //! that is not being recorded, and leaves any other to [`Request::wait`].
 
 use super::waiting::operation;
-use super::{Call, Raw, Request, Status, Storage};
+use super::{Call, Raw, Request, Status};
 use crate::Result;
-use crate::progress::{Entered, Goal, Rank};
+use crate::progress::{Entered, Goal};
 
 /// Holds the rank's lock, so while it lives no call may be made and no request dropped.
 pub struct Collector<'a>(Entered<'a>);
@@ -24,42 +24,18 @@ impl<'a> Raw<'a> {
     /// `None` if the rank's requests have to be waited for singly now.
     #[inline(always)]
     pub fn collector(&self) -> Option<Collector<'a>> {
-        Collector::new(&self.group.rank)
+        let state = self.group.rank.resume();
+        (!state.is_wary()).then_some(Collector(state))
     }
 }
 
-impl<'a> Collector<'a> {
-    #[inline(always)]
-    pub(crate) fn new(rank: &'a Rank) -> Option<Self> {
-        let state = rank.resume();
-        (!state.is_wary()).then_some(Self(state))
-    }
-
+impl Collector<'_> {
     /// Ends a request that has allocated nothing. Its status is worked out only for `report`.
     #[inline(always)]
     pub fn collect(
         &mut self,
         request: &mut Request,
         report: Option<impl FnOnce(Status)>,
-    ) -> Collected {
-        self.collect_with(request, report, None)
-    }
-
-    /// Makes a request one that was over as it started. Memory that it allocated goes to `storage`.
-    #[inline(always)]
-    pub(crate) fn settle(&mut self, request: &mut Request, storage: &mut Storage) {
-        let mut status = Status::EMPTY;
-        if self.collect_with(request, Some(|it| status = it), Some(storage)) == Collected::Yes {
-            *request = Request::done(status);
-        }
-    }
-
-    #[inline(always)]
-    fn collect_with(
-        &mut self,
-        request: &mut Request,
-        report: Option<impl FnOnce(Status)>,
-        storage: Option<&mut Storage>,
     ) -> Collected {
         let Some((group, id)) = &request.pending else {
             report.zip(request.status_if_over()).into_iter().for_each(|(report, it)| report(it));
@@ -77,11 +53,6 @@ impl<'a> Collector<'a> {
         }
         if let Some(report) = report {
             report(Status::new(group, operation.envelope));
-        }
-        if let Some(storage) = storage
-            && let Some(allocated) = engine.take_storage(id)
-        {
-            *storage = allocated;
         }
         engine.operations.abandon(id);
         if let Some((group, _)) = request.pending.take() {

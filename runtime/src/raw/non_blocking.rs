@@ -39,7 +39,7 @@ impl Raw<'_> {
         Ok(Request::new(self.start_receive(buffer, &from, Self::tethered)?, Status::EMPTY))
     }
 
-    /// As [`irecv`](Self::irecv), with all its code in the caller's, which saves a quarter of it.
+    /// As [`irecv`](Self::irecv), with all its code in the caller's, which makes it shorter.
     /// It is for a binding's one entry point.
     ///
     /// # Safety
