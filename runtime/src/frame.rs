@@ -51,6 +51,7 @@ pub trait Sink {
     fn put(&mut self, to: Peer, header: &Header, payload: &[u8]) -> Option<usize>;
 
     /// Sends a frame whole if that takes only a few instructions. False if it has done nothing.
+    /// Such a frame has no token, so it must also be delivered whole.
     fn put_tiny(&mut self, _: Peer, _: &Header, _: &[u8]) -> bool {
         false
     }
