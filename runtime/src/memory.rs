@@ -107,7 +107,7 @@ impl Writable {
 /// The methods run on any thread, under the rank's lock, so they must not call the library.
 ///
 /// # Safety
-/// `pack` must fill all of `packed`.
+/// `pack` must fill all of `packed`, and no method may panic.
 pub unsafe trait Spread: Sync {
     /// Its size without the gaps, which never changes.
     fn bytes(&self) -> usize;

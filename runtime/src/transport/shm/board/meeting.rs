@@ -1,46 +1,19 @@
-//! Boards: where the ranks of one communicator each post a few bytes for all the others to read.
+//! One round of posts at a board. It does not know what they mean, and never waits for long.
 //!
 //! Each rank has two entries, and uses them in turn. It posts again only after it has seen
 //! everyone's last post, which they made after reading the one before; so the entry that it
 //! overwrites has no reader left. Two ranks have two entries between them and swap them, as they do
-//! their [batons](super::batons): each posts over what it alone has just read.
+//! their batons: each posts over what it alone has just read.
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
+use super::{Entry, INLINE_BYTES, Seat};
 use crate::os::hints::fetch_to_write;
 use crate::os::mapping::Mapping;
-use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
-
-/// The most bytes in one post, on any board but a wide one.
-pub const POST_BYTES: usize = 4096;
-const INLINE_BYTES: usize = 40;
-
-#[repr(C, align(128))]
-struct Frame {
-    /// How many ranks have not left it. Zero if the board is free.
-    users: AtomicU32,
-    /// Where its users start to count meetings: past all that earlier users left behind.
-    start: AtomicU64,
-    /// The last meeting that any user who has left took part in.
-    end: AtomicU64,
-    /// For each of the two turns, the number of a meeting in which some rank may be asleep.
-    sleepy: [AtomicU64; 2],
-}
-
-#[repr(C, align(128))]
-struct Entry {
-    /// The number of the meeting, once the rest is written.
-    meeting: AtomicU64,
-    terms: AtomicU64,
-    core: AtomicU32,
-    /// When the rank came, if the job is being recorded. It wraps.
-    arrived: AtomicU32,
-    inline: UnsafeCell<[u64; INLINE_BYTES / 8]>,
-}
 
 /// Which entries the ranks post in at one meeting.
 #[derive(Clone, Copy)]
@@ -67,96 +40,7 @@ impl Row {
     }
 }
 
-/// A board's memory.
-pub struct Board {
-    frame: NonNull<Frame>,
-    entries: NonNull<Entry>,
-    bodies: NonNull<u8>,
-    capacity: usize,
-    /// The most bytes in one post.
-    room: usize,
-    mapping: Arc<Mapping>,
-}
-
-// SAFETY: the pointers lead into the mapping, which any thread may use.
-unsafe impl Send for Board {}
-// SAFETY: as above.
-unsafe impl Sync for Board {}
-
-impl Board {
-    /// The memory that a board takes, for up to `capacity` ranks and posts of `room` bytes.
-    pub fn bytes(capacity: usize, room: usize) -> usize {
-        let entries = size_of::<Frame>() + 2 * capacity * size_of::<Entry>();
-        entries.next_multiple_of(POST_BYTES) + 2 * capacity * room
-    }
-
-    /// # Safety
-    /// The memory must start as zero, and be used only as this board.
-    pub(super) unsafe fn new(
-        mapping: Arc<Mapping>,
-        offset: usize,
-        capacity: usize,
-        room: usize,
-    ) -> Self {
-        assert!(offset.is_multiple_of(align_of::<Frame>()));
-        let bodies = 2 * capacity * room;
-        Self {
-            frame: mapping.at(offset, 0).cast(),
-            entries: mapping.at(offset + size_of::<Frame>(), 0).cast(),
-            bodies: mapping.at(offset + Self::bytes(capacity, room) - bodies, bodies),
-            capacity,
-            room,
-            mapping,
-        }
-    }
-
-    #[inline(always)]
-    fn frame(&self) -> &Frame {
-        // SAFETY: it is mapped, aligned and all atomics.
-        unsafe { self.frame.as_ref() }
-    }
-
-    /// Reserves a free board for so many ranks, each of which must then take its seat.
-    pub fn claim(&self, ranks: usize) -> bool {
-        let Frame { users, start, end, .. } = self.frame();
-        let claimed = users.compare_exchange(0, ranks as u32, Acquire, Relaxed).is_ok();
-        if claimed {
-            start.store(end.load(Relaxed), Relaxed);
-        }
-        claimed
-    }
-
-    /// # Safety
-    /// The board must have been claimed for `size` ranks, each of which takes another seat.
-    pub unsafe fn seat(self, me: usize, size: usize) -> Seat {
-        assert!(me < size && size <= self.capacity);
-        let last = self.frame().start.load(Relaxed);
-        Seat { board: self, me, size, last: last.into(), busy: false.into() }
-    }
-}
-
-/// One rank's use of a board.
-pub struct Seat {
-    board: Board,
-    me: usize,
-    size: usize,
-    last: AtomicU64,
-    /// Set during a meeting, and for good if the rank left one before everyone had posted.
-    busy: AtomicBool,
-}
-
 impl Seat {
-    /// The most bytes in one post.
-    #[inline(always)]
-    pub fn room(&self) -> usize {
-        self.board.room
-    }
-
-    /// Whether that is enough for large data to go through in few meetings.
-    pub fn is_wide(&self) -> bool {
-        self.room() > POST_BYTES
-    }
-
     /// Has `write` fill a post of so many `bytes`, under `terms`. All ranks should give both alike.
     /// `None` if the seat is busy.
     ///
@@ -194,13 +78,6 @@ impl Seat {
         entry.arrived.store(arrived, Relaxed);
         entry.meeting.store(number, Release);
         Some(meeting)
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.board.frame().end.fetch_max(self.last.load(Relaxed), Relaxed);
-        self.board.frame().users.fetch_sub(1, AcqRel);
     }
 }
 
