@@ -25,8 +25,10 @@ const BUSY_MOVES: u64 = 100;
 /// So many lost slices make a rank shy until the period ends. Periods end at the same moment for all
 /// ranks, since those that wake each other take slices too, and would keep the rest shy for ever.
 const LOST_SLICES: u32 = 3;
-/// A rank's turn can take this long when each message is a system call. Were a round of such turns
-/// taken for a slice, 16 ranks on two cores would sleep, and take twice as long.
+/// A rank's turn can take this long. Were a round of such turns taken for a slice, 64 ranks on two
+/// cores would sleep, and take two to four times as long.
+const TURN: Duration = Duration::from_micros(100);
+/// The same when each message is a system call.
 const SOCKET_TURN: Duration = Duration::from_micros(400);
 const LONGEST_ROUND: Duration = Duration::from_millis(16);
 const PERIOD: Duration = Duration::from_millis(100);
@@ -70,8 +72,8 @@ impl Manners {
             Some(core) if ranks > cores => core..core + 1,
             _ => place * cores / ranks..(place + 1) * cores / ranks,
         };
-        let round =
-            LONGEST_ROUND.min(SOCKET_TURN * u32::from(sockets) * (ranks / cores.max(1)) as u32);
+        let turn = if sockets { SOCKET_TURN } else { TURN };
+        let round = LONGEST_ROUND.min(turn * (ranks / cores.max(1)) as u32);
         Self {
             spins,
             round,
