@@ -98,10 +98,11 @@ pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
     bulk(team, bytes >= 16 * KIB)
 }
 
-/// Up the tree the data is copied no more often, so slices win only once its depth counts.
+/// Up the tree the data is copied no more often, so slices win only once its depth counts. With
+/// four ranks they take a sixth off a megabyte, and nothing off 100 kB.
 #[inline(always)]
 pub fn bulk_reduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    bulk(team, team.size > 4 && bytes >= 32 * KIB)
+    bulk(team, team.size > 3 && bytes >= if team.size == 4 { 512 * KIB } else { 32 * KIB })
 }
 
 /// It takes two meetings, so less than this goes quicker in one or by messages.
