@@ -161,6 +161,15 @@ fn status_without_entry(handle: RequestHandle) -> Option<Status> {
     }
 }
 
+/// Completes a request that has no entry in the table. False, with nothing done, for any other.
+#[inline(always)]
+fn complete_without_entry(handle: &Cell<RequestHandle>, place: Option<&Cell<Status>>) -> bool {
+    let Some(status) = status_without_entry(handle.get()) else { return false };
+    handle.set(MPI_REQUEST_NULL);
+    status.write(place);
+    true
+}
+
 impl Request {
     #[inline(always)]
     pub fn register(
@@ -232,9 +241,7 @@ impl Request {
         handle: &Cell<RequestHandle>,
         place: Option<&Cell<Status>>,
     ) -> Result<()> {
-        if let Some(status) = status_without_entry(handle.get()) {
-            handle.set(MPI_REQUEST_NULL);
-            status.write(place);
+        if complete_without_entry(handle, place) {
             return Ok(());
         }
         REQUESTS.update_or_free(
@@ -254,9 +261,7 @@ impl Request {
         handle: &Cell<RequestHandle>,
         place: Option<&Cell<Status>>,
     ) -> Collected {
-        if let Some(status) = status_without_entry(handle.get()) {
-            handle.set(MPI_REQUEST_NULL);
-            status.write(place);
+        if complete_without_entry(handle, place) {
             return Collected::Yes;
         }
         let collected = REQUESTS.update_or_free(

@@ -71,6 +71,12 @@ impl Team<'_> {
         self.members.peer(rank).expect("algorithms stay among their ranks")
     }
 
+    /// What matches this collective's messages from a rank.
+    #[inline(always)]
+    fn key(&self, from: usize) -> Key {
+        Key::new(self.round.context, Some(self.peer(from)), Some(self.round.sequence))
+    }
+
     #[inline(always)]
     fn transfer(&self, id: Option<OpId>) -> Transfer<'_> {
         Transfer { team: self, id, _buffer: PhantomData }
@@ -93,8 +99,7 @@ impl Team<'_> {
 
     #[inline(always)]
     fn post_receive(&self, landing: Landing, from: usize) -> OpId {
-        let Round { label, context, sequence, stamp } = self.round;
-        let key = Key::new(context, Some(self.peer(from)), Some(sequence));
+        let (Round { label, stamp, .. }, key) = (self.round, self.key(from));
         let mut state = self.rank.step();
         let id = state.engine.receive(label, key, stamp, landing);
         state.flush();
@@ -128,9 +133,8 @@ impl Team<'_> {
     /// it [directly](crate::progress::Entered::receive_directly).
     #[inline(always)]
     fn receive_directly(&self, room: usize, from: usize, land: impl FnMut(&[u8])) -> bool {
-        let Round { label, context, sequence, stamp } = self.round;
-        let key = Key::new(context, Some(self.peer(from)), Some(sequence));
-        let wanted = Wanted { label, key, stamp, room, item: 0 };
+        let Round { label, stamp, .. } = self.round;
+        let wanted = Wanted { label, key: self.key(from), stamp, room, item: 0 };
         self.task.is_none() && self.rank.step().receive_directly(&wanted, land).is_some()
     }
 

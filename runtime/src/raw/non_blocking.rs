@@ -74,10 +74,8 @@ impl Raw<'_> {
     ) -> Result<Option<T>> {
         let mut state = self.group.rank.resume();
         state.admit(&self.call)?;
-        state.transport.gather = true;
         // SAFETY: the caller's promise.
-        let started = unsafe { self.start_send(&mut state, data, *to) };
-        state.transport.gather = false;
+        let started = unsafe { self.start_send_in_stream(&mut state, data, *to) };
         let id = match (started?, to.dest) {
             (Some(id), _) => id,
             (None, Some(dest)) if state.engine.steered => {

@@ -52,6 +52,21 @@ impl Raw<'_> {
         Ok(id)
     }
 
+    /// As `start_send`, and a socket may hold the message back to share a write with the next.
+    #[inline(always)]
+    pub(super) unsafe fn start_send_in_stream(
+        &self,
+        state: &mut State,
+        data: &[u8],
+        to: Outbound,
+    ) -> Result<Option<OpId>> {
+        state.transport.gather = true;
+        // SAFETY: the caller's promise.
+        let started = unsafe { self.start_send(state, data, to) };
+        state.transport.gather = false;
+        started
+    }
+
     /// `None` if the destination is nobody.
     #[inline(always)]
     pub(super) fn address(&self, state: &mut State, to: Outbound) -> Result<Option<Address>> {
@@ -129,10 +144,8 @@ impl Raw<'_> {
     /// may wait for the next poll, or a millisecond or two, so that many share one write.
     pub fn send_gathered(&self, data: &[u8], to: Outbound) -> Result<()> {
         let mut state = self.group.rank.enter(&self.call)?;
-        state.transport.gather = true;
         // SAFETY: the loan ends in `complete`.
-        let started = unsafe { self.start_send(&mut state, data, to) };
-        state.transport.gather = false;
+        let started = unsafe { self.start_send_in_stream(&mut state, data, to) };
         started?.map_or(Ok(()), |id| self.complete_send(&mut state, id))
     }
 

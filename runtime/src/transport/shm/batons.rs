@@ -42,16 +42,16 @@ impl Batons {
         self.away < 2
     }
 
-    /// Sends the frame with this number. Its payload goes to `place`, or with `None` into the slot.
+    /// Sends the frame with this number. Its payload goes into the slot.
     ///
     /// # Safety
-    /// One must be [held](Self::any_held), and `place` must be this rank's to change.
+    /// One must be [held](Self::any_held), and the frame must be [tiny](Outgoing::tiny).
     #[inline(always)]
-    pub unsafe fn pass(&mut self, number: u32, frame: Outgoing<'_>, place: Option<*mut u8>) {
+    pub unsafe fn pass(&mut self, number: u32, frame: Outgoing<'_>) {
         // SAFETY: it is mapped, and the other rank leaves it alone until it sees this mark.
         unsafe {
             let slot = self.slots[1].as_ref();
-            slot.publish(mark(number, self.signs[0]), frame, place.unwrap_or(slot.inline()));
+            slot.publish(mark(number, self.signs[0]), frame, slot.inline());
         }
         if self.away == 0 {
             self.slots.swap(0, 1);

@@ -92,7 +92,7 @@ impl Pair {
         let frame = Outgoing::tiny(header, payload)?;
         let way = if self.batons.any_held() {
             // SAFETY: one is held, and the payload fits.
-            unsafe { self.batons.pass(self.sent, frame, None) };
+            unsafe { self.batons.pass(self.sent, frame) };
             Way::Baton
         } else if self.writer.has_slot() {
             // SAFETY: there is a slot, and the payload fits.

@@ -13,12 +13,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::bell::Bell;
 use super::board::{Board, POST_BYTES};
 use super::pair::Pair;
-use super::shape::Shape;
+use super::shape::{PAGE_BYTES, Shape};
 use crate::os::fence::Fences;
 use crate::os::mapping::Mapping;
 use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 
-const PAGE_BYTES: usize = 4096;
 /// Communicators past this many on a host run their collectives by messages.
 const BOARDS: usize = 256;
 /// The first so many have room for large posts. Only the pages that are written take memory.

@@ -16,7 +16,7 @@ const WORTHWHILE_BYTES: usize = 32 << 10;
 /// `rep movsb` takes up to a third longer between addresses that are nearly whole pages apart.
 const SKEW_BYTES: usize = 2048;
 
-const PAGE_BYTES: usize = 4096;
+pub(super) const PAGE_BYTES: usize = 4096;
 
 /// How many of a message's next `bytes` go in a shuttle, which takes at most `most`.
 ///

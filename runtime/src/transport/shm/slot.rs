@@ -1,4 +1,4 @@
-//! One frame's cache line: its ready flag, its header, and a tiny payload or where a larger one is.
+//! One frame's cache line: its mark, its header, and a tiny payload or where a larger one is.
 //!
 //! It knows nothing of whose turn it is; rings and batons do.
 #![allow(unsafe_code)]
