@@ -169,7 +169,7 @@ fn a_rank_killed_while_it_writes_leaves_only_whole_messages() {
     for seed in 0..9 {
         let outcome = job(2).transport(["auto", "auto", "tcp"][seed as usize % 3]).run(|| {
             let world = pcdp::init()?;
-            let length = [3000, 30_000, 300_000][seed as usize / 3];
+            let length = [3000, 30_000, 600_000][seed as usize / 3];
             world.barrier()?;
             if world.rank() == 1 {
                 die_within(Duration::from_millis(20), seed);

@@ -18,6 +18,7 @@ use crate::kernel::Operand;
 use crate::members::Members;
 use crate::os::mapping::new_memory;
 use crate::progress::Rank;
+use crate::transport::collector::Collector;
 use crate::{Operator, Result, Sum};
 
 const COLLECTIVES: u32 = 20;
@@ -103,10 +104,11 @@ fn simulate(seed: u64) {
         // The real rings carry frames only as far as the network.
         let state = &mut *ranks[me].step();
         state.flush();
-        state.transport.shm.poll(|from, header, part| {
-            network.carry(from.index(), me, header, part);
-            false
-        });
+        let mut arrived = Collector::default();
+        state.transport.shm.poll(&mut arrived);
+        for ((from, _, payload), header) in arrived.frames.iter().zip(&arrived.headers) {
+            network.carry(from.index(), me, header, payload);
+        }
         let moved = network.deliver(random.usize(..size), me, &mut state.engine);
         idle_steps = if moved { 0 } else { idle_steps + 1 };
         assert!(idle_steps < 100_000, "the ranks are stuck");

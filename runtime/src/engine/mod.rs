@@ -56,7 +56,7 @@ use crate::memory::Storage;
 
 /// The largest message that goes before its receive is known. Above it, asking first costs under
 /// 3% of the time of the copies, and saves a third copy whenever the receive is late.
-pub const EAGER_BYTES: usize = 256 << 10;
+pub const EAGER_BYTES: usize = 512 << 10;
 
 /// The same over a socket, where asking takes 7 µs or more.
 const FAR_EAGER_BYTES: usize = 2 << 20;

@@ -1,5 +1,7 @@
 //! Carries frames to each peer, by shared memory or by socket. It never looks inside them.
 
+#[cfg(test)]
+pub mod collector;
 pub mod shm;
 pub mod socket;
 
@@ -22,13 +24,7 @@ impl Transport {
     /// Delivers some of the frames that have arrived. True if anything moved.
     #[inline(always)]
     pub fn poll(&mut self, inlet: &mut impl Inlet) -> bool {
-        let moved = self.shm.poll(
-            #[inline(always)]
-            |from, header, payload| {
-                inlet.frame(from, header, payload);
-                inlet.expects_another(from, header)
-            },
-        );
+        let moved = self.shm.poll(inlet);
         match &mut self.sockets {
             None => moved,
             Some(sockets) => sockets.poll(inlet) | moved,

@@ -1,7 +1,7 @@
 /* Random nested datatypes of bytes, checked against a plain list of the offsets that each picks. */
 #include "check.h"
 
-enum { TYPES = 400, MOST_PARTS = 40, MOST_BYTES = 40000, LARGE_TYPES = 60, LARGE_BYTES = 300000 };
+enum { TYPES = 400, MOST_PARTS = 40, MOST_BYTES = 40000, LARGE_TYPES = 60, LARGE_BYTES = 600000 };
 
 struct model { MPI_Datatype type; int bytes, extent, *offsets; };
 

@@ -11,7 +11,7 @@ pub use loom::hint::spin_loop;
 pub use loom::sync::atomic::{fence, fence as compiler_fence};
 pub use loom::thread::yield_now;
 
-const WORDS: usize = 100;
+const WORDS: usize = 140;
 
 // All of loom's threads run on one real one, and so share these.
 thread_local! {

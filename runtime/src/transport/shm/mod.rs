@@ -32,7 +32,7 @@ use restraint::{NEAR_POLLS, Restraint};
 use segment::Segment;
 pub use segment::{Door, Shared};
 
-use crate::frame::{Header, Peer};
+use crate::frame::{Header, Inlet, Peer};
 use crate::os::fence::Fences;
 
 /// One rank's ends of its rings.
@@ -133,10 +133,10 @@ impl Shm {
         partner(&mut self.partners, to)?.put_large(header, payload)
     }
 
-    /// Delivers a frame from each neighbour that has sent one, and more only for as long as `deliver`
-    /// asks for them: the next may be for a receive that is not posted yet. True if there was any.
+    /// Delivers a frame from each neighbour that has sent one, and more only for as long as `inlet`
+    /// expects them: the next may be for a receive that is not posted yet. True if there was any.
     #[inline(always)]
-    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8]) -> bool) -> bool {
+    pub fn poll(&mut self, inlet: &mut impl Inlet) -> bool {
         if self.callers.is_time_to_thin(self.polled.len()) {
             self.drop_quiet();
         }
@@ -148,13 +148,17 @@ impl Shm {
             let Some(partner) = partner(&mut self.partners, peer) else { continue };
             let mut expected = true;
             while std::mem::take(&mut expected) {
-                partner.look(
+                let look = partner.look(
                     #[inline(always)]
                     |header, payload| {
-                        (moved, expected) = (true, deliver(peer, header, payload));
+                        inlet.frame(peer, header, payload);
+                        (moved, expected) = (true, inlet.expects_another(peer, header));
                         true
                     },
                 );
+                if look == Look::Growing {
+                    moved |= partner.follow(peer, inlet) != Look::Nothing;
+                }
             }
         }
         moved

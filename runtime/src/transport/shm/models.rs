@@ -6,13 +6,15 @@
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use super::pair::Pair;
+use super::pair::{Look, Pair};
+use super::shape::STEP_BYTES;
 use super::slot::INLINE_BYTES;
 use super::{Segment, Shm, Way, shuttles};
-use crate::frame::{Header, Peer};
+use crate::frame::{Header, Inlet, Peer};
 use crate::os::fence::Fences;
 use crate::os::mapping::new_memory;
 use crate::os::sync::{check, spawn, yield_now};
+use crate::transport::collector::Collector;
 
 /// Fails if two threads touch it, and neither is ordered after the other.
 #[derive(Default)]
@@ -122,6 +124,33 @@ fn a_shuttle_is_written_only_after_its_last_payload_is_read() {
 }
 
 #[test]
+fn a_payload_that_is_read_as_it_is_written_comes_whole_and_once() {
+    check(2, || {
+        let segment = Segment::map(new_memory().unwrap().as_fd(), 32).unwrap();
+        let (mut writer, mut reader) = (segment.pair(0, 1), segment.pair(1, 0));
+        let payloads = [2 * STEP_BYTES + 1, 1].map(|bytes| (0..bytes).map(|at| (at % 251) as u8));
+        let sent = payloads.map(|payload| (Peer(0), 0, payload.collect::<Vec<_>>()));
+        let to_send = sent.clone();
+        let writer = spawn(move || {
+            to_send.iter().for_each(|it| assert!(put(&mut writer, &Header::default(), &it.2)));
+        });
+        let mut arrived = Collector::default();
+        while arrived.frames.len() < sent.len() {
+            let look = reader.look(|header, payload| {
+                arrived.frame(Peer(0), header, payload);
+                true
+            });
+            if look == Look::Growing {
+                reader.follow(Peer(0), 0, &mut arrived);
+            }
+            yield_now();
+        }
+        writer.join().unwrap();
+        assert!(arrived.frames == sent);
+    });
+}
+
+#[test]
 fn a_baton_is_written_only_after_its_last_frame_is_read() {
     check(2, rally::<8>);
 }
@@ -161,19 +190,15 @@ fn a_frame_is_found_though_its_ring_is_just_being_dropped_as_quiet() {
             writer.open_to(Peer(0));
             writer.put(Peer(0), &Header::default(), &[]).unwrap();
         }
-        let mut heard = 0;
-        let mut count = |_: Peer, _: &Header, _: &[u8]| {
-            heard += 1;
-            false
-        };
-        let mut poll = |times| (0..times).for_each(|_| _ = reader.poll(&mut count));
+        let mut heard = Collector::default();
+        let mut poll = |times| (0..times).for_each(|_| _ = reader.poll(&mut heard));
         // The second look for quiet rings, which finds all of them so, is in the next poll.
         poll(2 * super::callers::CROWDED_POLLS);
         let late = spawn(move || _ = writers[0].put(Peer(0), &Header::default(), &[]).unwrap());
         poll(1);
         late.join().unwrap();
         poll(1);
-        assert_eq!(heard, ranks);
+        assert_eq!(heard.frames.len(), ranks as usize);
     });
 }
 

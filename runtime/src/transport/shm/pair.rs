@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use super::batons::Batons;
 use super::ring::{EARLY_BYTES, Reader, Ring, Writer};
-use super::shape::{Shape, chunk};
+use super::shape::{STEP_BYTES, Shape, part_bytes};
 use super::shuttles::{self, Shuttle, Shuttles};
 use super::slot::{Cargo, Outgoing};
-use crate::frame::Header;
+use crate::frame::{Header, Inlet, Peer};
+use crate::memory;
 use crate::os::mapping::Mapping;
+use crate::os::sync::spin_loop;
 
 /// How a frame went.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +29,8 @@ pub enum Look {
     Nothing,
     /// One has come, and has been left.
     Left,
+    /// One has begun to come, and is to be [followed](Pair::follow).
+    Growing,
     Taken,
     /// One has been taken, and the writer can now see more room.
     MadeRoom,
@@ -46,6 +50,8 @@ pub struct Pair {
     /// Frames by any way, wrapping. Each frame is marked with its number among them.
     sent: u32,
     received: u32,
+    /// How much of the next frame has been passed on, and the header for the rest.
+    followed: Option<(usize, Header)>,
     _mapping: Arc<Mapping>,
 }
 
@@ -74,6 +80,7 @@ impl Pair {
                 spoke_last: false,
                 sent: 0,
                 received: 0,
+                followed: None,
                 _mapping: mapping,
             }
         }
@@ -83,7 +90,7 @@ impl Pair {
     fn berth(&self, shuttle: Shuttle) -> *mut u8 {
         let number = shuttle.number() as usize;
         let first = self.berths[number / shuttles::EACH % 2].as_ptr();
-        first.wrapping_add(number % shuttles::EACH * self.shape.shuttle_bytes())
+        first.wrapping_add(number % shuttles::EACH * self.shape.shuttle_bytes)
     }
 
     /// Sends a frame whose payload fits in a slot, by a baton if this rank holds one.
@@ -112,17 +119,36 @@ impl Pair {
         let shuttles = payload.len() > EARLY_BYTES && self.writer.has_slot();
         let taken = match shuttles.then(|| self.shuttles.pop()).flatten() {
             Some(shuttle) => {
-                let payload = &payload[..chunk(header, payload.len(), self.shape.shuttle_bytes())];
-                let cargo = Cargo::in_shuttle(payload.len(), shuttle);
-                let (frame, berth) = (Outgoing { header, payload, cargo }, self.berth(shuttle));
-                // SAFETY: there is a slot, and the shuttle is this rank's until now.
-                unsafe { self.writer.put_beside(self.sent, frame, Some(berth)) };
-                payload.len()
+                let length = part_bytes(header, payload.len(), self.shape.shuttle_bytes);
+                // SAFETY: there is a slot, and the shuttle has just been taken.
+                unsafe { self.load(shuttle, header, &payload[..length]) };
+                length
             }
             None => self.writer.put(self.sent, header, payload)?,
         };
         (self.sent, self.spoke_last) = (self.sent.wrapping_add(1), true);
         Some(taken)
+    }
+
+    /// Sends a frame by a shuttle, a step at a time.
+    ///
+    /// # Safety
+    /// There must be a free slot. The shuttle must be this rank's, and large enough.
+    #[inline(always)]
+    unsafe fn load(&mut self, shuttle: Shuttle, header: &Header, payload: &[u8]) {
+        let (berth, mut steps) = (self.berth(shuttle), payload.chunks(STEP_BYTES));
+        let first = steps.next().unwrap_or_default();
+        let (mut length, cargo) =
+            (first.len(), |length| Cargo::in_shuttle(length, payload.len(), shuttle));
+        let frame = Outgoing { header, payload: first, cargo: cargo(length) };
+        // SAFETY: the caller's promise.
+        unsafe { self.writer.put_beside(self.sent, frame, Some(berth)) };
+        for step in steps {
+            // SAFETY: the reader has been shown only the bytes before these.
+            unsafe { memory::copy_to(berth.add(length), step) };
+            length += step.len();
+            self.writer.last_slot().grow(cargo(length));
+        }
     }
 
     /// Whether a frame has come.
@@ -146,6 +172,7 @@ impl Pair {
         let (slot, (header, cargo)) = unsafe { (found.as_ref(), found.as_ref().read()) };
         let payload = match cargo.is_inline() {
             true => slice_from_raw_parts(slot.inline().cast_const(), cargo.length()),
+            false if cargo.is_growing() || self.followed.is_some() => return Look::Growing,
             false => self.large_payload(cargo),
         };
         // SAFETY: as above, and the length stays inside its place whatever was written.
@@ -164,10 +191,39 @@ impl Pair {
         if made_room { Look::MadeRoom } else { Look::Taken }
     }
 
+    /// Passes on a frame that is [growing](Look::Growing) as it comes, until it has stood still for
+    /// `spins` polls. [`Look::Left`] if that was after some of it.
+    #[inline(never)]
+    pub fn follow(&mut self, from: Peer, spins: u32, inlet: &mut impl Inlet) -> Look {
+        let Some(slot) = self.reader.find(self.received) else { return Look::Nothing };
+        // SAFETY: the slot holds a frame, which is let go of only at the end.
+        let (slot, (header, _)) = unsafe { (slot.as_ref(), slot.as_ref().read()) };
+        let (mut at, mut header) = self.followed.take().unwrap_or((0, header));
+        let (mut look, mut vain_polls) = (Look::Nothing, 0);
+        while vain_polls <= spins {
+            let cargo = slot.cargo();
+            // SAFETY: as above, and the writer changes none of the bytes that it has shown.
+            let new = unsafe { &*self.large_payload(cargo) }.get(at..).unwrap_or_default();
+            if !cargo.is_growing() {
+                inlet.frame(from, &header, new);
+                self.received = self.received.wrapping_add(1);
+                return if self.release_large(cargo) { Look::MadeRoom } else { Look::Taken };
+            } else if new.is_empty() {
+                vain_polls += 1;
+                spin_loop();
+            } else {
+                header = inlet.part(from, &header, new);
+                (at, look, vain_polls) = (at + new.len(), Look::Left, 0);
+            }
+        }
+        self.followed = Some((at, header));
+        look
+    }
+
     #[inline(always)]
     fn large_payload(&self, cargo: Cargo) -> *const [u8] {
         let Some(shuttle) = cargo.shuttle() else { return self.reader.payload(cargo) };
-        slice_from_raw_parts(self.berth(shuttle), cargo.length().min(self.shape.shuttle_bytes()))
+        slice_from_raw_parts(self.berth(shuttle), cargo.length().min(self.shape.shuttle_bytes))
     }
 
     #[inline(never)]

@@ -3,9 +3,9 @@
 
 use super::callers::Knocker;
 use super::pair::{Look, Pair, Way};
-use super::restraint::Restraint;
+use super::restraint::{NEAR_POLLS, Restraint};
 use super::segment::Segment;
-use crate::frame::Header;
+use crate::frame::{Header, Inlet, Peer};
 use crate::os::fence::Fences;
 
 /// One rank's dealings with one other.
@@ -52,6 +52,17 @@ impl Partner {
     #[inline(always)]
     pub fn look(&mut self, takes: impl FnOnce(&Header, &[u8]) -> bool) -> Look {
         let look = self.pair.look(takes);
+        self.note(look)
+    }
+
+    /// The same for [`Pair::follow`].
+    pub fn follow(&mut self, from: Peer, inlet: &mut impl Inlet) -> Look {
+        let look = self.pair.follow(from, NEAR_POLLS, inlet);
+        self.note(look)
+    }
+
+    #[inline(always)]
+    fn note(&mut self, look: Look) -> Look {
         if look == Look::MadeRoom {
             self.knocker.announce_room();
         }

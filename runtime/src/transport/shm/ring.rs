@@ -152,6 +152,12 @@ impl Writer {
         self.seems_to_fit(end) || self.fits(end)
     }
 
+    /// The slot of the last frame.
+    #[inline(always)]
+    pub fn last_slot(&self) -> &Slot {
+        self.ring.slot(self.written.frames.wrapping_sub(1))
+    }
+
     /// Writes a frame whose payload needs no room in the ring: it goes to `place`, or with `None`
     /// into the slot.
     ///

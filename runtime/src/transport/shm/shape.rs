@@ -3,14 +3,14 @@
 
 use super::shuttles;
 use super::slot::Slot;
-use crate::frame::{CUT_BYTES, Header};
+use crate::frame::Header;
 
 /// Every ring takes a frame of this size.
 pub const CHUNK_BYTES: usize = 16 << 10;
 
-/// A frame costs as much as copying 10 KiB between distant cores, so a message is cut only into
-/// parts of at least this size, where the ring allows.
-const WORTHWHILE_BYTES: usize = 32 << 10;
+/// How much more of a shuttle its reader is shown at a time, to copy out while the next is copied
+/// in. Twice as much adds 6% to the time of a 64 KiB message, and half gains nothing.
+pub const STEP_BYTES: usize = 16 << 10;
 
 /// How far into a page payloads start. Large buffers start at or just past the start of one, and
 /// `rep movsb` takes up to a third longer between addresses that are nearly whole pages apart.
@@ -18,18 +18,15 @@ const SKEW_BYTES: usize = 2048;
 
 pub(super) const PAGE_BYTES: usize = 4096;
 
-/// How many of a message's next `bytes` go in a shuttle, which takes at most `most`.
-///
-/// The reader copies one part while the writer copies the next, which gains little past four parts.
-/// They are equal, so that an answer covers the lines that the question came in.
+/// How many of a message's next `bytes` go in a shuttle, which takes at most `most`. The parts are
+/// equal, so that an answer covers the lines that the question came in.
 #[inline(always)]
-pub fn chunk(header: &Header, bytes: usize, most: usize) -> usize {
-    if bytes <= CHUNK_BYTES {
+pub fn part_bytes(header: &Header, bytes: usize, most: usize) -> usize {
+    let whole = (header.bytes as usize).max(bytes);
+    if whole <= most {
         return bytes;
     }
-    let whole = (header.bytes as usize).max(bytes);
-    let parts = (whole / WORTHWHILE_BYTES).clamp(1, 4).max(whole.div_ceil(most));
-    bytes.min(whole.div_ceil(parts).next_multiple_of(CUT_BYTES))
+    bytes.min(whole.div_ceil(whole.div_ceil(most)).next_multiple_of(PAGE_BYTES))
 }
 
 /// Cores fetch cache lines in pairs, so words with different writers lie this far apart.
@@ -42,6 +39,8 @@ pub struct Shape {
     pub data_bytes: u32,
     /// How much of the data ring is used while the reader keeps up, which keeps it in the caches.
     hot_bytes: u32,
+    /// The size of a shuttle. Each one more that a message takes adds 300 to 500 ns.
+    pub shuttle_bytes: usize,
 }
 
 impl Shape {
@@ -54,7 +53,9 @@ impl Shape {
         let share = |total: usize| total / ranks.next_power_of_two();
         let bytes = |total: usize| share(total).clamp(2 * CHUNK_BYTES, 256 << 10) as u32;
         let slots = share(8192).clamp(32, 256) as u32;
-        Self { slots, data_bytes: bytes(16 << 20), hot_bytes: bytes(512 << 10) }
+        let data_bytes = bytes(16 << 20);
+        let shuttle_bytes = share(2 << 20).clamp(CHUNK_BYTES, 1 << 20);
+        Self { slots, data_bytes, hot_bytes: bytes(512 << 10), shuttle_bytes }
     }
 
     /// The part of the hot bytes that payloads of this size use. Each page costs both ends a fault,
@@ -71,14 +72,6 @@ impl Shape {
         (self.hot_bytes as usize / 4).max(CHUNK_BYTES)
     }
 
-    /// The size of a shuttle.
-    #[inline(always)]
-    pub fn shuttle_bytes(self) -> usize {
-        (self.hot_bytes as usize / 2)
-            .max(WORTHWHILE_BYTES.min(self.data_bytes as usize / 4))
-            .max(CHUNK_BYTES)
-    }
-
     pub fn data_at(self) -> usize {
         let end = Self::SLOTS_AT + self.slots as usize * size_of::<Slot>();
         end.max(end - end % PAGE_BYTES + SKEW_BYTES)
@@ -90,6 +83,6 @@ impl Shape {
 
     /// The memory that a ring takes.
     pub fn bytes(self) -> usize {
-        (self.shuttles_at() + shuttles::EACH * self.shuttle_bytes()).next_multiple_of(PAGE_BYTES)
+        (self.shuttles_at() + shuttles::EACH * self.shuttle_bytes).next_multiple_of(PAGE_BYTES)
     }
 }

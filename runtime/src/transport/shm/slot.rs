@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::shuttles::Shuttle;
 use crate::frame::Header;
@@ -20,6 +20,7 @@ pub struct Cargo(u32);
 
 impl Cargo {
     const LENGTH_BITS: u32 = 24;
+    const GROWING: u32 = 1 << 29;
     const SHUTTLED: u32 = 1 << 30;
     const REWOUND: u32 = 1 << 31;
 
@@ -29,10 +30,17 @@ impl Cargo {
         Self(length as u32 | if rewound { Self::REWOUND } else { 0 })
     }
 
-    /// In a shuttle.
+    /// The first `length` bytes of a `whole` payload, in a shuttle.
     #[inline(always)]
-    pub fn in_shuttle(length: usize, shuttle: Shuttle) -> Self {
-        Self(length as u32 | Self::SHUTTLED | shuttle.number() << Self::LENGTH_BITS)
+    pub fn in_shuttle(length: usize, whole: usize, shuttle: Shuttle) -> Self {
+        let growing = if length < whole { Self::GROWING } else { 0 };
+        Self(length as u32 | growing | Self::SHUTTLED | shuttle.number() << Self::LENGTH_BITS)
+    }
+
+    /// Whether the writer is still copying more in.
+    #[inline(always)]
+    pub fn is_growing(self) -> bool {
+        self.0 & Self::GROWING != 0
     }
 
     /// The size that the writer gave.
@@ -65,7 +73,7 @@ impl Cargo {
 pub struct Slot {
     /// Which frame it holds, once the rest is written.
     mark: AtomicU32,
-    cargo: UnsafeCell<Cargo>,
+    cargo: AtomicU32,
     header: UnsafeCell<Header>,
     inline: UnsafeCell<[u8; INLINE_BYTES]>,
 }
@@ -92,10 +100,22 @@ impl Slot {
         // SAFETY: the caller's promise. The reader looks at neither before the store below.
         unsafe {
             memory::copy_to(place, frame.payload);
-            self.cargo.get().write(frame.cargo);
             self.header.get().write(frame.header.copied());
         }
+        self.cargo.store(frame.cargo.0, Relaxed);
         self.mark.store(mark, Release);
+    }
+
+    /// Shows the reader more of a payload that [is growing](Cargo::is_growing).
+    #[inline(always)]
+    pub fn grow(&self, cargo: Cargo) {
+        self.cargo.store(cargo.0, Release);
+    }
+
+    /// What its frame has so far.
+    #[inline(always)]
+    pub fn cargo(&self) -> Cargo {
+        Cargo(self.cargo.load(Acquire))
     }
 
     /// A copy of its header, and its cargo.
@@ -105,7 +125,7 @@ impl Slot {
     #[inline(always)]
     pub unsafe fn read(&self) -> (Header, Cargo) {
         // SAFETY: the writer leaves it alone until then.
-        unsafe { ((*self.header.get()).copied(), self.cargo.get().read()) }
+        unsafe { ((*self.header.get()).copied(), self.cargo()) }
     }
 }
 

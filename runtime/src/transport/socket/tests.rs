@@ -14,6 +14,7 @@ use super::switchboard::MAX_UNPROVEN;
 use super::wire::READ_AHEAD_BYTES;
 use super::*;
 use crate::frame::CUT_BYTES;
+use crate::transport::collector::Collector;
 
 const BOTH: [Transport; 2] = [Transport::Unix, Transport::Tcp];
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -41,50 +42,6 @@ impl Directory for Operator {
 
     fn wake(&self) {
         _ = self.wakes.send(Ok(()));
-    }
-}
-
-/// Puts frames together again. It offers room for those with odd tags.
-#[derive(Default)]
-pub struct Collector {
-    pub frames: Vec<(Peer, u32, Vec<u8>)>,
-    /// Each peer's unfinished frame, and how much of it is filled.
-    open: FxHashMap<Peer, (Vec<u8>, usize)>,
-}
-
-impl Collector {
-    fn open(&mut self, from: Peer, header: &Header) -> &mut (Vec<u8>, usize) {
-        self.open.entry(from).or_insert_with(|| (vec![0; header.bytes as usize], 0))
-    }
-
-    fn append(&mut self, from: Peer, header: &Header, payload: &[u8]) {
-        let (buffer, filled) = self.open(from, header);
-        buffer[*filled..][..payload.len()].copy_from_slice(payload);
-        *filled += payload.len();
-    }
-}
-
-impl Inlet for Collector {
-    fn frame(&mut self, from: Peer, header: &Header, payload: &[u8]) {
-        self.append(from, header, payload);
-        let (mut buffer, filled) = self.open.remove(&from).unwrap();
-        buffer.truncate(filled);
-        self.frames.push((from, header.tag, buffer));
-    }
-
-    fn part(&mut self, from: Peer, header: &Header, payload: &[u8]) -> Header {
-        assert!(payload.len().is_multiple_of(CUT_BYTES));
-        self.append(from, header, payload);
-        *header
-    }
-
-    fn room(&mut self, from: Peer, header: &Header) -> Option<&mut [u8]> {
-        let (buffer, filled) = self.open(from, header);
-        Some(&mut buffer[*filled..]).filter(|_| header.tag % 2 == 1)
-    }
-
-    fn landed(&mut self, from: Peer, header: &Header, bytes: usize) {
-        self.open(from, header).1 += bytes;
     }
 }
 

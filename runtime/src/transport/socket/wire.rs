@@ -111,8 +111,8 @@ impl Inbox {
 mod tests {
     use std::io::Read;
 
-    use super::super::tests::Collector;
     use super::*;
+    use crate::transport::collector::Collector;
 
     #[test]
     fn frames_survive_being_split_anywhere() {

@@ -1,4 +1,4 @@
-//! Frame numbers that come round again, which would take a job minutes to reach.
+//! What jobs seldom reach: frame numbers that come round again, and a writer that stops mid-frame.
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -6,12 +6,17 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::super::slot::INLINE_BYTES;
-use super::{Header, Look, Pair, Shape};
+use super::{Cargo, Header, Look, Pair, Peer, STEP_BYTES, Shape, Shuttles};
 use crate::os::mapping::{Mapping, new_memory};
+use crate::transport::collector::Collector;
 
 /// Both ends of a pair whose rings have 32 slots.
 fn ends() -> [Pair; 2] {
-    let (shape, memory) = (Shape::for_ranks(512), new_memory().unwrap());
+    ends_of(Shape::for_ranks(512))
+}
+
+fn ends_of(shape: Shape) -> [Pair; 2] {
+    let memory = new_memory().unwrap();
     let mapping = Arc::new(Mapping::new(memory.as_fd(), 0, 2 * shape.bytes()).unwrap());
     let rings = [[0, shape.bytes()], [shape.bytes(), 0]];
     // SAFETY: the memory is new, and has only these two users.
@@ -79,4 +84,22 @@ fn an_old_frame_is_not_taken_for_a_new_one_with_its_number() {
             assert!(!ends.iter().any(Pair::is_ready), "seed {seed}, number {number}");
         }
     }
+}
+
+#[test]
+fn a_frame_whose_writer_stops_is_taken_up_where_it_was_left() {
+    let [mut writer, mut reader] = ends_of(Shape::for_ranks(2));
+    let payload: Vec<_> = (0..3 * STEP_BYTES + 5).map(|at| (at % 251) as u8).collect();
+    assert_eq!(writer.put_large(&Header::default(), &payload), Some(payload.len()));
+
+    let (shuttle, mut arrived) = (Shuttles::own().pop().unwrap(), Collector::default());
+    let shown = [STEP_BYTES, STEP_BYTES, 3 * STEP_BYTES, payload.len()];
+    for (length, outcome) in
+        shown.into_iter().zip([Look::Left, Look::Nothing, Look::Left, Look::Taken])
+    {
+        writer.writer.last_slot().grow(Cargo::in_shuttle(length, payload.len(), shuttle));
+        assert!(reader.is_ready() && reader.look(|_, _| panic!("not whole")) == Look::Growing);
+        assert!(reader.follow(Peer(0), 1, &mut arrived) == outcome, "{length}");
+    }
+    assert!(arrived.frames == [(Peer(0), 0, payload)] && !reader.is_ready());
 }
