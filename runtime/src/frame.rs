@@ -67,8 +67,13 @@ pub trait Inlet {
     /// Takes a whole frame, or the last part of one, which may be empty.
     fn frame(&mut self, from: Peer, header: &Header, payload: &[u8]);
 
-    /// Whether a receive waits for another message like the one whose frame it has just taken.
-    fn expects_another(&self, _: Peer, _: &Header) -> bool {
+    /// Whether a receive waits, which the next frame may be for.
+    fn is_expecting(&self) -> bool {
+        false
+    }
+
+    /// Takes a whole frame if the oldest receive waits for just that. False if it has done nothing.
+    fn expected(&mut self, _: Peer, _: &Header, _: &[u8]) -> bool {
         false
     }
 

@@ -3,7 +3,7 @@
 
 use super::Engine;
 use super::link::Route;
-use super::operation::{Operation, Work};
+use super::operation::{OpId, Operation, Work};
 use super::receive::Landing;
 use super::wire::Kind;
 use crate::frame::{Header, Inlet, Peer};
@@ -31,8 +31,18 @@ impl Inlet for Engine {
     }
 
     #[inline(always)]
-    fn expects_another(&self, from: Peer, header: &Header) -> bool {
-        self.posted.begins_with(&header.key(from))
+    fn is_expecting(&self) -> bool {
+        !self.posted.is_empty()
+    }
+
+    #[inline(always)]
+    fn expected(&mut self, from: Peer, header: &Header, payload: &[u8]) -> bool {
+        let Some(id) = self.posted.oldest_with(&header.key(from)) else { return false };
+        let landed = self.land_plain::<true>(OpId(id), from, header, payload);
+        if landed {
+            self.posted.remove_oldest();
+        }
+        landed
     }
 
     fn part(&mut self, from: Peer, header: &Header, payload: &[u8]) -> Header {

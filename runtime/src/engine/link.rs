@@ -80,6 +80,13 @@ impl Link {
         self.messages_sent += 1;
     }
 
+    /// Counts a frame that starts a message.
+    #[inline(always)]
+    pub fn count_arrival(&mut self) {
+        self.frames_handled += 1;
+        self.messages_arrived += 1;
+    }
+
     /// Gives the peer what it is due once its message has matched: credit, and an answer if it waits
     /// for one and has not been `asked` for its payload already.
     #[inline(always)]

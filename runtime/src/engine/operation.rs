@@ -216,6 +216,21 @@ impl Operations {
         operation.abandon(id, &mut self.free);
         failure.map_or(Ok(Envelope { peer, tag, bytes }), Err)
     }
+
+    /// The same for many, which fail as the first to have failed.
+    #[inline(always)]
+    pub fn take_all(&mut self, ids: impl Iterator<Item = OpId>) -> Result<(), Box<Error>> {
+        let (mut outcome, table) = (Ok(()), self.table.as_mut_slice());
+        for id in ids {
+            let operation = &mut table[id.0 as usize];
+            if operation.failure.is_some() {
+                std::hint::cold_path();
+                outcome = outcome.and(operation.failure.take().map_or(Ok(()), Err));
+            }
+            operation.abandon(id, &mut self.free);
+        }
+        outcome
+    }
 }
 
 impl std::ops::Index<OpId> for Operations {

@@ -56,8 +56,7 @@ impl Expectation<'_> {
         let takes = wanted.key.accepts(&header.key(from))
             && wanted.finds_plain(terms, self.link, header, payload);
         if takes {
-            self.link.frames_handled += 1;
-            self.link.messages_arrived += 1;
+            self.link.count_arrival();
             self.link.acknowledge(&mut self.outbox, header, false);
         }
         takes
@@ -79,8 +78,9 @@ impl Engine {
     }
 
     /// Ends a receive with the message that has matched it. False unless that is a plain one.
+    /// If so it also counts a frame that is `FRESH`, and has not been handled.
     #[inline(always)]
-    pub(super) fn land_plain(
+    pub(super) fn land_plain<const FRESH: bool>(
         &mut self,
         id: OpId,
         from: Peer,
@@ -95,6 +95,9 @@ impl Engine {
         let wanted = Wanted { label, key, stamp, room: buffer.get().len(), item: *item };
         if !wanted.finds_plain(self.labels[label].label.terms, link, header, payload) {
             return false;
+        }
+        if FRESH {
+            link.count_arrival();
         }
         memory::copy_in(&mut buffer.get()[..payload.len()], payload);
         incoming.filled = Some(payload.len());

@@ -115,6 +115,17 @@ impl Queue {
         id
     }
 
+    /// Takes out the oldest entry.
+    #[inline(always)]
+    pub fn remove_oldest(&mut self) {
+        match &mut self.entries[self.front..] {
+            [oldest, next, ..] if next.id != NONE => {
+                (oldest.id, self.front, self.live) = (NONE, self.front + 1, self.live - 1);
+            }
+            _ => _ = self.remove(self.front),
+        }
+    }
+
     #[cold]
     fn compact(&mut self) {
         self.entries.retain(|entry| entry.id != NONE);
@@ -164,21 +175,15 @@ impl Queue {
         seen.unwrap_or_else(|()| self.look_up(receive.shape(), *receive))
     }
 
-    /// Whether the oldest entry has just this key.
+    /// The number of the oldest entry, if that has just this key.
     #[inline(always)]
-    pub fn begins_with(&self, key: &Key) -> bool {
-        self.entries.get(self.front).is_some_and(|entry| entry.key == *key)
+    pub fn oldest_with(&self, key: &Key) -> Option<u32> {
+        self.entries.get(self.front).filter(|entry| entry.key == *key).map(|entry| entry.id)
     }
 
     /// In a queue of receives, the oldest that takes a message with this key.
-    #[inline(always)]
     pub fn find_receive(&mut self, message: &Key) -> Option<usize> {
-        if self.begins_with(message) { Some(self.front) } else { self.look_up_receive(*message) }
-    }
-
-    #[inline(never)]
-    fn look_up_receive(&mut self, message: Key) -> Option<usize> {
-        if let Ok(seen) = self.glance(|receive| receive.accepts(&message)) {
+        if let Ok(seen) = self.glance(|receive| receive.accepts(message)) {
             return seen;
         }
         let shapes = self.shapes;

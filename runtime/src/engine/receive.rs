@@ -99,7 +99,7 @@ impl Engine {
             return self.keep_unexpected(from, &header.copied(), payload);
         };
         let id = OpId(self.posted.remove(position));
-        if !self.land_plain(id, from, header, payload) {
+        if !self.land_plain::<false>(id, from, header, payload) {
             self.land_in_steps(id, from, &header.copied(), payload);
         }
     }
@@ -119,7 +119,7 @@ impl Engine {
             self.unexpected.remove(arrival);
         if header.kind() == Some(Kind::Handed) {
             self.land_block(id, from, &header, block);
-        } else if !(whole && self.land_plain(id, from, &header, &payload)) {
+        } else if !(whole && self.land_plain::<false>(id, from, &header, &payload)) {
             self.pair(id, from, &header, asked);
             if !payload.is_empty() || whole {
                 self.fill(id, &payload);

@@ -9,7 +9,7 @@ use super::request::test;
 use super::waiting::await_operations;
 use super::{Call, Inbound, Outbound, Raw, Request};
 use crate::Result;
-use crate::engine::OpId;
+use crate::engine::{Landing, OpId};
 use crate::group::Group;
 use crate::memory::Writable;
 use crate::progress::Entered;
@@ -64,8 +64,9 @@ impl<'a> Bundle<'a> {
         from: Inbound,
     ) -> Result<Option<usize>> {
         // SAFETY: the caller's promise.
-        let (raw, buffer) = (Raw { group: self.group, call }, unsafe { Writable::new(buffer) });
-        Ok(raw.start_receive(Some(buffer), &from, bare)?.map(|id| self.push(id)))
+        let landing = Landing::Buffer(unsafe { Writable::new(buffer) }, from.item.size());
+        let raw = Raw { group: self.group, call };
+        Ok(raw.start_landing(landing, &from, bare)?.map(|id| self.push(id)))
     }
 
     /// As [`Request::test`].
@@ -87,10 +88,11 @@ impl<'a> Bundle<'a> {
             return Ok(());
         }
         let mut state = self.group.rank.enter(&self.call)?;
-        await_operations(&mut state, &self.call, operations.iter().flatten().copied())?;
-        let outcomes = operations.drain(..).flatten().map(|id| state.engine.operations.take(id));
-        let first_failure = outcomes.fold(None, |first, outcome| first.or(outcome.err()));
-        first_failure.map_or(Ok(()), |error| Err(*error))
+        let ids = operations.iter().flatten().copied();
+        await_operations(&mut state, &self.call, ids.clone())?;
+        let outcome = state.engine.operations.take_all(ids);
+        operations.clear();
+        outcome.map_err(|error| *error)
     }
 }
 

@@ -39,6 +39,9 @@ pub(super) fn await_operations(
     let mut rest = ids.clone();
     let mut awaited = rest.next();
     let ready = |state: &mut State| {
+        if !state.engine.operations.any_active() {
+            return true;
+        }
         while awaited.is_some_and(|id| state.engine.operations[id].done) {
             awaited = rest.next();
         }

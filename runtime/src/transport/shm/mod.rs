@@ -133,8 +133,7 @@ impl Shm {
         partner(&mut self.partners, to)?.put_large(header, payload)
     }
 
-    /// Delivers a frame from each neighbour that has sent one, and more only for as long as `inlet`
-    /// expects them: the next may be for a receive that is not posted yet. True if there was any.
+    /// Delivers some frames from each neighbour that has sent any. True if there were any.
     #[inline(always)]
     pub fn poll(&mut self, inlet: &mut impl Inlet) -> bool {
         if self.callers.is_time_to_thin(self.polled.len()) {
@@ -146,20 +145,7 @@ impl Shm {
         let mut moved = false;
         for &peer in &self.polled {
             let Some(partner) = partner(&mut self.partners, peer) else { continue };
-            let mut expected = true;
-            while std::mem::take(&mut expected) {
-                let look = partner.look(
-                    #[inline(always)]
-                    |header, payload| {
-                        inlet.frame(peer, header, payload);
-                        (moved, expected) = (true, inlet.expects_another(peer, header));
-                        true
-                    },
-                );
-                if look == Look::Growing {
-                    moved |= partner.follow(peer, inlet) != Look::Nothing;
-                }
-            }
+            moved |= partner.is_ready() && partner.deliver(peer, inlet);
         }
         moved
     }

@@ -152,6 +152,7 @@ impl Pair {
     }
 
     /// Whether a frame has come.
+    #[inline(always)]
     pub fn is_ready(&self) -> bool {
         self.reader.find(self.received).is_some() || self.batons.find(self.received).is_some()
     }
@@ -170,24 +171,32 @@ impl Pair {
         }
         // SAFETY: the slot holds a frame, which is let go of only below.
         let (slot, (header, cargo)) = unsafe { (found.as_ref(), found.as_ref().read()) };
-        let payload = match cargo.is_inline() {
-            true => slice_from_raw_parts(slot.inline().cast_const(), cargo.length()),
-            false if cargo.is_growing() || self.followed.is_some() => return Look::Growing,
-            false => self.large_payload(cargo),
-        };
-        // SAFETY: as above, and the length stays inside its place whatever was written.
-        if !takes(&header, unsafe { &*payload }) {
-            return Look::Left;
-        }
-        self.received = self.received.wrapping_add(1);
-        let made_room = if !cargo.is_inline() {
-            self.release_large(cargo)
-        } else if in_ring.is_some() {
-            self.reader.advance()
+        // The two calls of `takes` are compiled apart, so a tiny frame meets no test for a large one.
+        let made_room = if cargo.is_inline() {
+            // SAFETY: as above, and the length stays inside its place whatever was written.
+            if !takes(&header, unsafe { std::slice::from_raw_parts(slot.inline(), cargo.length()) })
+            {
+                return Look::Left;
+            }
+            if in_ring.is_none() {
+                self.batons.keep(found);
+            }
+            in_ring.is_some() && self.reader.advance()
+        } else if cargo.is_growing() || self.followed.is_some() {
+            return Look::Growing;
         } else {
-            self.batons.keep(found);
-            false
+            // SAFETY: as above.
+            if !takes(&header, unsafe { &*self.large_payload(cargo) }) {
+                return Look::Left;
+            }
+            self.release_large(cargo)
         };
+        self.taken(made_room)
+    }
+
+    #[inline(always)]
+    fn taken(&mut self, made_room: bool) -> Look {
+        self.received = self.received.wrapping_add(1);
         if made_room { Look::MadeRoom } else { Look::Taken }
     }
 
@@ -206,8 +215,8 @@ impl Pair {
             let new = unsafe { &*self.large_payload(cargo) }.get(at..).unwrap_or_default();
             if !cargo.is_growing() {
                 inlet.frame(from, &header, new);
-                self.received = self.received.wrapping_add(1);
-                return if self.release_large(cargo) { Look::MadeRoom } else { Look::Taken };
+                let made_room = self.release_large(cargo);
+                return self.taken(made_room);
             } else if new.is_empty() {
                 vain_polls += 1;
                 spin_loop();

@@ -44,6 +44,7 @@ impl Partner {
     }
 
     /// Whether a frame has come.
+    #[inline(always)]
     pub fn is_ready(&self) -> bool {
         self.pair.is_ready()
     }
@@ -55,10 +56,33 @@ impl Partner {
         self.note(look)
     }
 
-    /// The same for [`Pair::follow`].
-    pub fn follow(&mut self, from: Peer, inlet: &mut impl Inlet) -> Look {
-        let look = self.pair.follow(from, NEAR_POLLS, inlet);
-        self.note(look)
+    /// Delivers the frames that `inlet` expects, or else one other: the next may be for a receive
+    /// that is not posted yet. True if anything moved.
+    #[inline(never)]
+    pub fn deliver(&mut self, from: Peer, inlet: &mut impl Inlet) -> bool {
+        let mut moved = false;
+        while inlet.is_expecting() {
+            let look = self.look(
+                #[inline(always)]
+                |header, payload| inlet.expected(from, header, payload),
+            );
+            let (Look::Taken | Look::MadeRoom) = look else { break };
+            moved = true;
+        }
+        moved || self.deliver_any(from, inlet)
+    }
+
+    #[inline(never)]
+    fn deliver_any(&mut self, from: Peer, inlet: &mut impl Inlet) -> bool {
+        let mut look = self.look(|header, payload| {
+            inlet.frame(from, header, payload);
+            true
+        });
+        if look == Look::Growing {
+            look = self.pair.follow(from, NEAR_POLLS, inlet);
+            self.note(look);
+        }
+        look != Look::Nothing
     }
 
     #[inline(always)]
