@@ -20,48 +20,54 @@ pub async fn barrier(team: &Team<'_>) -> Result<()> {
 }
 
 /// Gives every rank the root's `data`.
-pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
-    if let Some(segment) = table::bulk_bcast(team, data.len())
-        && board_bulk::bcast(team, segment, data, root)?
-    {
-        return Ok(());
-    }
-    match (table::bcast(team, data.len()), &team.placement.hosts) {
-        (Bcast::Direct, _) => direct::bcast(team, data, root).await,
-        (Bcast::Chain, _) => Box::pin(bcast_chain::bcast(team, data, root)).await,
-        (Bcast::ByHost, Some(hosts)) => Box::pin(by_host::bcast(team, hosts, data, root)).await,
-        _ => bcast_binomial::bcast(team, data, root).await,
-    }
+#[inline(always)]
+pub fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> impl Future<Output = Result<()>> {
+    inlined!({
+        if let Some(segment) = table::bulk_bcast(team, data.len())
+            && board_bulk::bcast(team, segment, data, root)?
+        {
+            return Ok(());
+        }
+        match (table::bcast(team, data.len()), &team.placement.hosts) {
+            (Bcast::Direct, _) => direct::bcast(team, data, root).await,
+            (Bcast::Chain, _) => Box::pin(bcast_chain::bcast(team, data, root)).await,
+            (Bcast::ByHost, Some(hosts)) => Box::pin(by_host::bcast(team, hosts, data, root)).await,
+            _ => bcast_binomial::bcast(team, data, root).await,
+        }
+    })
 }
 
 /// Combines all ranks' `input` into the root's `output`. The other ranks' output is read if it is
 /// their input, and otherwise not used.
-pub async fn reduce(
+#[inline(always)]
+pub fn reduce(
     team: &Team<'_>,
     input: Operand<'_>,
     output: &mut [u8],
     operator: &dyn Reduce,
     root: usize,
-) -> Result<()> {
-    let (input, output) = match team.me == root {
-        true => (input, output),
-        false => (Operand::Bytes(input.or(output)), &mut [][..]),
-    };
-    let bytes = input.or(output).len();
-    if let Some(segment) = table::bulk_reduce(team, bytes)
-        && board_bulk::reduce(team, segment, input, output, operator, Some(root))?
-    {
-        return Ok(());
-    }
-    match table::reduce(team, bytes) {
-        table::Reduce::Direct if team.size > 1 => {
-            direct::reduce(team, input, output, operator, root).await
+) -> impl Future<Output = Result<()>> {
+    inlined!({
+        let (input, output) = match team.me == root {
+            true => (input, output),
+            false => (Operand::Bytes(input.or(output)), &mut [][..]),
+        };
+        let bytes = input.or(output).len();
+        if let Some(segment) = table::bulk_reduce(team, bytes)
+            && board_bulk::reduce(team, segment, input, output, operator, Some(root))?
+        {
+            return Ok(());
         }
-        table::Reduce::Sliced => {
-            Box::pin(reduce_sliced::reduce(team, input, output, operator, root)).await
+        match table::reduce(team, bytes) {
+            table::Reduce::Direct if team.size > 1 => {
+                direct::reduce(team, input, output, operator, root).await
+            }
+            table::Reduce::Sliced => {
+                Box::pin(reduce_sliced::reduce(team, input, output, operator, root)).await
+            }
+            _ => reduce_tree::reduce(team, input, output, operator, root).await,
         }
-        _ => reduce_tree::reduce(team, input, output, operator, root).await,
-    }
+    })
 }
 
 /// Combines all ranks' `input` into every rank's `output`.

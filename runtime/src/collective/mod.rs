@@ -3,6 +3,19 @@
 //!
 //! `table` chooses among them, and `dispatch` runs its choice.
 
+/// An `async` block that is compiled into whatever awaits it, which `#[inline]` cannot ask of an
+/// `async fn`. A blocking call then keeps no state for it.
+macro_rules! inlined {
+    ($body:block) => {
+        std::convert::identity(
+            #[inline(always)]
+            async move {
+                $body
+            },
+        )
+    };
+}
+
 mod allgather_doubling;
 mod allgather_ring;
 mod allreduce_doubling;

@@ -25,28 +25,31 @@ pub fn steps_to_root(team: &Team<'_>, root: usize) -> impl Iterator<Item = (usiz
 
 /// Combines all ranks' `input` into the root's `output`. Only the root's input may be its output,
 /// and the other ranks' output is not used.
-pub async fn reduce(
+#[inline(always)]
+pub fn reduce(
     team: &Team<'_>,
     input: Operand<'_>,
     output: &mut [u8],
     operator: &dyn Reduce,
     root: usize,
-) -> Result<()> {
-    let (me, mut own, mut scratch) = (team.me, input, Scratch::default());
-    for (other, keeper) in steps_to_root(team, root) {
-        if keeper != me {
-            let partial = if let Operand::Bytes(input) = own { input } else { &scratch };
-            return team.send(partial, other).await;
+) -> impl Future<Output = Result<()>> {
+    inlined!({
+        let (me, mut own, mut scratch) = (team.me, input, Scratch::default());
+        for (other, keeper) in steps_to_root(team, root) {
+            if keeper != me {
+                let partial = if let Operand::Bytes(input) = own { input } else { &scratch };
+                return team.send(partial, other).await;
+            }
+            if let (Operand::Bytes(input), true) = (own, me != root) {
+                scratch = Scratch::new(input.len());
+            }
+            let partial = if me == root { &mut *output } else { &mut scratch };
+            team.receive_and_combine(partial, own, other, operator).await?;
+            own = Operand::Output;
         }
-        if let (Operand::Bytes(input), true) = (own, me != root) {
-            scratch = Scratch::new(input.len());
-        }
-        let partial = if me == root { &mut *output } else { &mut scratch };
-        team.receive_and_combine(partial, own, other, operator).await?;
-        own = Operand::Output;
-    }
-    own.copy_to(output);
-    Ok(())
+        own.copy_to(output);
+        Ok(())
+    })
 }
 
 /// Reduces to rank 0 and broadcasts: the fewest messages and copies that an allreduce can take.
