@@ -57,7 +57,7 @@ fn every_collective_works_either_side_of_each_threshold_on_every_transport() {
     {
         let job = Job::new(size).transport(transport).run(|| {
             let world = pcdp::init()?;
-            for bytes in [256, 1 << 10, 4 << 10, 16 << 10, 32 << 10, 256 << 10] {
+            for bytes in [256, 1 << 10, 4 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10] {
                 every_collective(&world, bytes / 8 - 1)?;
                 every_collective(&world, bytes / 8)?;
                 every_collective(&world, bytes / 8 + 1)?;

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::whole_tree::combine;
-use super::{Reduce, Team, bcast_binomial};
+use super::{Reduce, Team, bcast_binomial, table};
 use crate::engine::Key;
 use crate::error::Result;
 use crate::kernel::Operand;
@@ -179,7 +179,14 @@ pub fn allreduce(
             let (left, right) = if team.me == 0 { (input, other) } else { (other, input) };
             return operator.apply(output, left, right);
         }
+        let shares = table::shares_result(team, operator);
+        if shares && let Some(result) = meeting.summary() {
+            return memory::copy(output, result);
+        }
         combine(team.size, |rank| meeting.post_of(rank), output, operator);
+        if shares {
+            meeting.share_summary(output);
+        }
     })
 }
 

@@ -78,7 +78,9 @@ pub async fn allreduce(
     operator: &dyn Reduce,
 ) -> Result<()> {
     let bytes = output.len();
-    if table::board(team, bytes, bytes) && board::allreduce(team, input, output, operator)? {
+    if table::board_allreduce(team, bytes, operator)
+        && board::allreduce(team, input, output, operator)?
+    {
         return Ok(());
     }
     if let Some(segment) = table::bulk_allreduce(team, bytes)

@@ -9,7 +9,7 @@
 
 use pcdp_protocol::Transport;
 
-use super::{Blocks, Team};
+use super::{Blocks, Reduce as Operator, Team};
 use crate::transport::shm::POST_BYTES;
 
 const KIB: usize = 1 << 10;
@@ -63,6 +63,12 @@ fn by_sockets(team: &Team<'_>) -> bool {
     team.placement.remote || team.rank.settings.transport != Transport::Auto
 }
 
+/// Whether the team's call may go to a board.
+#[inline(always)]
+fn may_meet(team: &Team<'_>) -> bool {
+    team.size > 1 && team.task.is_none() && team.placement.forced.is_none()
+}
+
 /// Whether to try the board first, where each rank posts so many bytes, and reads so many of each post.
 #[inline(always)]
 pub fn board(team: &Team<'_>, posted: usize, read: usize) -> bool {
@@ -72,8 +78,24 @@ pub fn board(team: &Team<'_>, posted: usize, read: usize) -> bool {
         // Past this, reading from all takes longer than log₂ n steps.
         false => ranks * read.max(64) <= 2 * KIB,
     };
-    let blocks = team.task.is_none();
-    pays && posted <= POST_BYTES && ranks > 1 && blocks && team.placement.forced.is_none()
+    pays && posted <= POST_BYTES && may_meet(team)
+}
+
+/// Whether the first rank to combine a board's posts does so for those whose turn on a core comes
+/// later. A program's own function may have effects, so each rank calls its own.
+#[inline(always)]
+pub fn shares_result(team: &Team<'_>, operator: &dyn Operator) -> bool {
+    team.placement.crowded && team.size > 4 && operator.kernel().is_some()
+}
+
+/// As [`board`], for an allreduce. On a crowded host one meeting takes a half to a third of the time
+/// of the two that slices need, until combining everything on every core costs more than it saves.
+#[inline(always)]
+pub fn board_allreduce(team: &Team<'_>, bytes: usize, operator: &dyn Operator) -> bool {
+    let (ranks, crowded, _) = job(team);
+    let pays = || bytes * team.rank.cores <= if ranks < 16 { 64 * KIB } else { 128 * KIB };
+    board(team, bytes, bytes)
+        || crowded && ranks > 2 && pays() && operator.kernel().is_some() && may_meet(team)
 }
 
 /// The value of `Placement::forced` that sends all that can go there through the board.

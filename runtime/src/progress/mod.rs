@@ -70,6 +70,8 @@ pub struct Rank {
     pub overseer: Arc<dyn Overseer>,
     /// How many ranks its host has.
     pub on_host: usize,
+    /// The cores that they have between them.
+    pub cores: usize,
     /// Its host's buffers for hand-over.
     pub heap: Arc<Heap>,
     /// How it fences.

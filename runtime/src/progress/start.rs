@@ -88,6 +88,7 @@ impl Rank {
             settings,
             threading,
             crowded,
+            cores,
             overseer,
             door,
             fences,

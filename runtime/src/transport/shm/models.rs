@@ -249,3 +249,39 @@ fn a_post_is_read_after_it_is_made_and_overwritten_after_it_is_read() {
 fn two_ranks_post_over_what_each_alone_has_read() {
     check(2, meetings::<2>);
 }
+
+/// Three meetings, so that the first one's summary is written over.
+#[test]
+fn a_summary_has_one_writer_and_is_read_only_between_two() {
+    check(2, || {
+        let segment = Segment::map(new_memory().unwrap().as_fd(), 2).unwrap();
+        assert!(segment.board(0).unwrap().claim(2));
+        let summaries = witnesses(2);
+        let [first, second] = [0, 1].map(|me| {
+            // SAFETY: it was claimed for these ranks.
+            let seat = unsafe { segment.board(0).unwrap().seat(me, 2) };
+            let summaries = summaries.clone();
+            move || {
+                for number in 0..3 {
+                    // SAFETY: only this thread has the seat.
+                    let meeting = unsafe { seat.post(0, 1, 0, 0, |_| ()) }.unwrap();
+                    while meeting.first_absent().is_some() {
+                        yield_now();
+                    }
+                    // The ranks take turns to share, so that only the writer touches the witness.
+                    if number % 2 == me {
+                        summaries[number % 2].touch();
+                        meeting.share_summary(&[number as u8]);
+                        meeting.share_summary(&[u8::MAX]);
+                    } else if let Some(summary) = meeting.summary() {
+                        summaries[number % 2].touch();
+                        assert_eq!(summary, [number as u8]);
+                    }
+                }
+            }
+        });
+        let other = spawn(second);
+        first();
+        other.join().unwrap();
+    });
+}

@@ -11,7 +11,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::{Entry, INLINE_BYTES, Seat};
+use super::{Entry, INLINE_BYTES, SUMMARIES, Seat};
+use crate::memory;
 use crate::os::hints::fetch_to_write;
 use crate::os::mapping::Mapping;
 
@@ -28,9 +29,9 @@ impl Row {
     fn of(size: usize, number: u64) -> Self {
         let turn = (number % 2) as usize;
         if size == 2 {
-            Self { first: 0, swapped: turn }
+            Self { first: SUMMARIES, swapped: turn }
         } else {
-            Self { first: turn * size, swapped: 0 }
+            Self { first: SUMMARIES + turn * size, swapped: 0 }
         }
     }
 
@@ -103,16 +104,27 @@ impl Meeting<'_> {
 
     #[inline(always)]
     fn entry(&self, rank: usize) -> &Entry {
-        // SAFETY: the index is in range, and all that changes is in cells.
-        unsafe { self.seat.board.entries.add(self.index(rank)).as_ref() }
+        self.entry_at(self.index(rank))
     }
 
     #[inline(always)]
     fn place(&self, rank: usize) -> *mut u8 {
+        self.place_at(self.index(rank))
+    }
+
+    /// The index must be a rank's or a summary's.
+    #[inline(always)]
+    fn entry_at(&self, index: usize) -> &Entry {
+        // SAFETY: the index is in range, and all that changes is in cells.
+        unsafe { self.seat.board.entries.add(index).as_ref() }
+    }
+
+    #[inline(always)]
+    fn place_at(&self, index: usize) -> *mut u8 {
         if self.bytes <= INLINE_BYTES {
-            return self.entry(rank).inline.get().cast();
+            return self.entry_at(index).inline.get().cast();
         }
-        self.seat.board.bodies.as_ptr().wrapping_add(self.index(rank) * self.seat.room())
+        self.seat.board.bodies.as_ptr().wrapping_add(index * self.seat.room())
     }
 
     /// Looks for new posts. `None` once everyone has posted, and otherwise a rank that has not.
@@ -183,6 +195,34 @@ impl Meeting<'_> {
         assert!(self.is_agreed() && (rank != self.seat.me || self.seat.size != 2));
         // SAFETY: it has been posted, and stays as it is until this rank posts again.
         unsafe { std::slice::from_raw_parts(self.place(rank), self.bytes) }
+    }
+
+    #[inline(always)]
+    fn summary_index(&self) -> usize {
+        assert!(self.is_agreed());
+        self.number as usize % SUMMARIES
+    }
+
+    /// What another rank has [shared](Self::share_summary), if one has.
+    #[inline(always)]
+    pub fn summary(&self) -> Option<&[u8]> {
+        let index = self.summary_index();
+        (self.entry_at(index).meeting.load(Acquire) == self.number)
+            // SAFETY: it has been written, and like a post stays as it is until this rank posts again.
+            .then(|| unsafe { std::slice::from_raw_parts(self.place_at(index), self.bytes) })
+    }
+
+    /// Shows the others what they would all work out from the posts, unless another rank does so.
+    /// Panics unless the meeting [is agreed](Self::is_agreed), and it is as long as a post.
+    #[inline(always)]
+    pub fn share_summary(&self, summary: &[u8]) {
+        let index = self.summary_index();
+        if self.entry_at(index).terms.swap(self.number, Relaxed) != self.number {
+            // SAFETY: this rank alone has claimed it, and all have read the last, since they have posted.
+            let place = unsafe { std::slice::from_raw_parts_mut(self.place_at(index), self.bytes) };
+            memory::copy(place, summary);
+            self.entry_at(index).meeting.store(self.number, Release);
+        }
     }
 
     /// Asks whoever sees the meeting complete to wake the others, and gives a view that lasts.

@@ -18,6 +18,8 @@ use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
 /// The most bytes in one post, on any board but a wide one.
 pub const POST_BYTES: usize = 4096;
 const INLINE_BYTES: usize = 40;
+/// The first entries are no rank's. They have the summary of each of the two turns.
+const SUMMARIES: usize = 2;
 
 #[repr(C, align(128))]
 struct Frame {
@@ -35,6 +37,7 @@ struct Frame {
 struct Entry {
     /// The number of the meeting, once the rest is written.
     meeting: AtomicU64,
+    /// In a summary, the last meeting for which a rank has claimed it.
     terms: AtomicU64,
     core: AtomicU32,
     /// When the rank came, if the job is being recorded. It wraps.
@@ -61,8 +64,9 @@ unsafe impl Sync for Board {}
 impl Board {
     /// The memory that a board takes, for up to `capacity` ranks and posts of `room` bytes.
     pub fn bytes(capacity: usize, room: usize) -> usize {
-        let entries = size_of::<Frame>() + 2 * capacity * size_of::<Entry>();
-        entries.next_multiple_of(POST_BYTES) + 2 * capacity * room
+        let entries = SUMMARIES + 2 * capacity;
+        (size_of::<Frame>() + entries * size_of::<Entry>()).next_multiple_of(POST_BYTES)
+            + entries * room
     }
 
     /// # Safety
@@ -74,7 +78,7 @@ impl Board {
         room: usize,
     ) -> Self {
         assert!(offset.is_multiple_of(align_of::<Frame>()));
-        let bodies = 2 * capacity * room;
+        let bodies = (SUMMARIES + 2 * capacity) * room;
         Self {
             frame: mapping.at(offset, 0).cast(),
             entries: mapping.at(offset + size_of::<Frame>(), 0).cast(),
