@@ -58,7 +58,7 @@ use crate::memory::Storage;
 /// 3% of the time of the copies, and saves a third copy whenever the receive is late.
 pub const EAGER_BYTES: usize = 512 << 10;
 
-/// The same over a socket, where asking takes 7 µs or more.
+/// The same over a socket, where asking takes 7 µs or more, and where it takes a turn on a core.
 const FAR_EAGER_BYTES: usize = 2 << 20;
 
 /// One rank's messages.

@@ -70,7 +70,7 @@ pub struct Callers {
     door: Shared<Door>,
     knocks: u32,
     polls: u32,
-    crowded: bool,
+    pub crowded: bool,
     fences: Fences,
 }
 

@@ -31,6 +31,7 @@ use partner::Partner;
 use restraint::{NEAR_POLLS, Restraint};
 use segment::Segment;
 pub use segment::{Door, Shared};
+use shuttles::Shuttles;
 
 use crate::frame::{Header, Inlet, Peer};
 use crate::os::fence::Fences;
@@ -48,6 +49,7 @@ pub struct Shm {
     /// The partners that can have sent a frame.
     polled: Vec<Peer>,
     callers: Callers,
+    shuttles: Shuttles,
     /// Who was passed a baton since the last wait began.
     asked: Option<Peer>,
     /// For the posts of others. A delay that seldom changes keeps ranks in step, and saves a tenth.
@@ -78,6 +80,7 @@ impl Shm {
             partners: Vec::new(),
             polled: Vec::new(),
             callers: Callers::new(&segment, place, crowded, fences),
+            shuttles: segment.shuttles(place),
             asked: None,
             at_boards: Restraint::default(),
             segment,
@@ -130,7 +133,7 @@ impl Shm {
         if payload.len() <= slot::INLINE_BYTES {
             return self.put_tiny(to, header, payload).then_some(payload.len());
         }
-        partner(&mut self.partners, to)?.put_large(header, payload)
+        partner(&mut self.partners, to)?.put_large(&mut self.shuttles, header, payload)
     }
 
     /// Delivers some frames from each neighbour that has sent any. True if there were any.
@@ -145,7 +148,7 @@ impl Shm {
         let mut moved = false;
         for &peer in &self.polled {
             let Some(partner) = partner(&mut self.partners, peer) else { continue };
-            moved |= partner.is_ready() && partner.deliver(peer, inlet);
+            moved |= partner.is_ready() && partner.deliver(&mut self.shuttles, peer, inlet);
         }
         moved
     }
@@ -168,6 +171,7 @@ impl Shm {
         let mut vain_polls = 0;
         let look = loop {
             let look = partner.look(
+                &mut self.shuttles,
                 #[inline(always)]
                 |header, payload| takes(header, payload),
             );
@@ -242,6 +246,11 @@ impl Shm {
         if let Some(partner) = asked.and_then(|peer| partner(&mut self.partners, peer)) {
             partner.restraint.learn(vain_polls);
         }
+    }
+
+    /// Whether the host has more ranks than cores.
+    pub fn is_crowded(&self) -> bool {
+        self.callers.crowded
     }
 
     /// Whether `peer` shares this memory.

@@ -8,13 +8,16 @@ use std::sync::Arc;
 
 use super::pair::{Look, Pair};
 use super::shape::STEP_BYTES;
+use super::shuttles::{LARGE_BYTES, MOST_HELD, PER_BANK, SMALL_DRAWS, Shuttles};
 use super::slot::INLINE_BYTES;
-use super::{Segment, Shm, Way, shuttles};
+use super::{Segment, Shm, Way};
 use crate::frame::{Header, Inlet, Peer};
 use crate::os::fence::Fences;
 use crate::os::mapping::new_memory;
 use crate::os::sync::{check, spawn, yield_now};
 use crate::transport::collector::Collector;
+
+type End = (Pair, Shuttles);
 
 /// Fails if two threads touch it, and neither is ordered after the other.
 #[derive(Default)]
@@ -34,19 +37,19 @@ fn witnesses(count: usize) -> Arc<Vec<Witness>> {
 }
 
 /// Waits for the next frame, and gives it to `check`.
-fn take(pair: &mut Pair, check: impl FnOnce(&Header, &[u8])) {
+fn take((pair, shuttles): &mut End, check: impl FnOnce(&Header, &[u8])) {
     while !pair.is_ready() {
         yield_now();
     }
-    pair.look(|header, payload| {
+    pair.look(shuttles, |header, payload| {
         check(header, payload);
         true
     });
 }
 
-fn put(pair: &mut Pair, header: &Header, payload: &[u8]) -> bool {
+fn put((pair, shuttles): &mut End, header: &Header, payload: &[u8]) -> bool {
     pair.put_tiny(header, payload).is_some()
-        || payload.len() > INLINE_BYTES && pair.put_large(header, payload).is_some()
+        || payload.len() > INLINE_BYTES && pair.put_large(shuttles, header, payload).is_some()
 }
 
 /// Sends `frames` frames of `bytes` through a ring that holds `capacity` of them. The first
@@ -54,7 +57,7 @@ fn put(pair: &mut Pair, header: &Header, payload: &[u8]) -> bool {
 /// `beside` go by a baton or a shuttle.
 fn stream(bytes: usize, capacity: usize, early: usize, beside: usize, frames: usize) {
     let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
-    let (mut writer, mut reader) = (segment.pair(0, 1), segment.pair(1, 0));
+    let (mut writer, mut reader) = (segment.end(0, 1), segment.end(1, 0));
     let (written, freed) = (witnesses(frames), witnesses(frames));
     let mut write = {
         let (written, freed) = (written.clone(), freed.clone());
@@ -92,7 +95,7 @@ fn a_frame_in_the_ring_never_overtakes_one_by_a_baton() {
 
 #[test]
 fn payload_bytes_are_read_after_they_are_written_and_reused_after_they_are_read() {
-    check(2, || stream(16 << 10, 2, shuttles::EACH, shuttles::EACH, shuttles::EACH + 4));
+    check(2, || stream(16 << 10, 2, SMALL_DRAWS, SMALL_DRAWS, SMALL_DRAWS + 4));
 }
 
 /// Two ranks take turns, so one baton or one shuttle carries everything.
@@ -100,7 +103,7 @@ fn rally<const BYTES: usize>() {
     let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
     let used = witnesses(1);
     let player = |me: usize| {
-        let (mut pair, used) = (segment.pair(me, 1 - me), used.clone());
+        let (mut pair, used) = (segment.end(me, 1 - me), used.clone());
         move || {
             for turn in 0..3 {
                 if turn % 2 == me {
@@ -124,10 +127,27 @@ fn a_shuttle_is_written_only_after_its_last_payload_is_read() {
 }
 
 #[test]
+fn a_shuttle_from_a_bank_has_one_user_at_a_time() {
+    check(2, || {
+        let segment = Segment::map(new_memory().unwrap().as_fd(), 1).unwrap();
+        let (mut giver, used) = (segment.shuttles(0), witnesses(PER_BANK));
+        let mut all: Vec<_> = std::iter::from_fn(|| giver.take(LARGE_BYTES)).collect();
+        all.drain(..MOST_HELD).for_each(|shuttle| giver.keep(shuttle));
+        let takers = [(); 2].map(|()| {
+            let (mut taker, used) = (segment.shuttles(0), used.clone());
+            spawn(move || _ = taker.take(LARGE_BYTES).inspect(|it| used[it.0 as usize].touch()))
+        });
+        used[all[0].0 as usize].touch();
+        giver.keep(all[0]);
+        takers.into_iter().for_each(|taker| taker.join().unwrap());
+    });
+}
+
+#[test]
 fn a_payload_that_is_read_as_it_is_written_comes_whole_and_once() {
     check(2, || {
         let segment = Segment::map(new_memory().unwrap().as_fd(), 32).unwrap();
-        let (mut writer, mut reader) = (segment.pair(0, 1), segment.pair(1, 0));
+        let (mut writer, mut reader) = (segment.end(0, 1), segment.end(1, 0));
         let payloads = [2 * STEP_BYTES + 1, 1].map(|bytes| (0..bytes).map(|at| (at % 251) as u8));
         let sent = payloads.map(|payload| (Peer(0), 0, payload.collect::<Vec<_>>()));
         let to_send = sent.clone();
@@ -136,12 +156,12 @@ fn a_payload_that_is_read_as_it_is_written_comes_whole_and_once() {
         });
         let mut arrived = Collector::default();
         while arrived.frames.len() < sent.len() {
-            let look = reader.look(|header, payload| {
+            let look = reader.0.look(&mut reader.1, |header, payload| {
                 arrived.frame(Peer(0), header, payload);
                 true
             });
             if look == Look::Growing {
-                reader.follow(Peer(0), 0, &mut arrived);
+                reader.0.follow(&mut reader.1, Peer(0), 0, &mut arrived);
             }
             yield_now();
         }
@@ -161,11 +181,11 @@ fn ranks_that_send_at_once_swap_their_batons() {
         let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
         let batons = witnesses(2);
         let player = |me: usize| {
-            let (mut pair, batons) = (segment.pair(me, 1 - me), batons.clone());
+            let (mut pair, batons) = (segment.end(me, 1 - me), batons.clone());
             move || {
                 for turn in 0..3 {
                     batons[(turn + me) % 2].touch();
-                    assert!(pair.put_tiny(&Header::default(), &[turn as u8]) == Some(Way::Baton));
+                    assert!(pair.0.put_tiny(&Header::default(), &[turn as u8]) == Some(Way::Baton));
                     take(&mut pair, |_, payload| assert_eq!(payload, [turn as u8]));
                     batons[(turn + me + 1) % 2].touch();
                 }

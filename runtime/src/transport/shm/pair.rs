@@ -1,16 +1,16 @@
-//! One rank's end of all that it shares with one other: a ring each way, the shuttles and batons.
+//! One rank's end of all that it shares with one other: a ring each way, and the batons.
 //!
 //! It chooses the way for each frame, and gives them out in the order sent. It wakes nobody.
 #![allow(unsafe_code)]
 
-use std::ptr::{NonNull, slice_from_raw_parts};
+use std::ptr::slice_from_raw_parts;
 use std::sync::Arc;
 
 use super::batons::Batons;
 use super::ring::{EARLY_BYTES, Reader, Ring, Writer};
-use super::shape::{STEP_BYTES, Shape, part_bytes};
-use super::shuttles::{self, Shuttle, Shuttles};
-use super::slot::{Cargo, Outgoing};
+use super::shape::{STEP_BYTES, STRIDE_BYTES, Shape, part_bytes};
+use super::shuttles::{Shuttle, Shuttles};
+use super::slot::{Cargo, Outgoing, Slot};
 use crate::frame::{Header, Inlet, Peer};
 use crate::memory;
 use crate::os::mapping::Mapping;
@@ -41,9 +41,6 @@ pub struct Pair {
     writer: Writer,
     reader: Reader,
     batons: Batons,
-    shuttles: Shuttles,
-    /// The first of the shuttles that this rank starts with, and of the other's.
-    berths: [NonNull<u8>; 2],
     shape: Shape,
     /// Whether a frame has gone into the ring since one last came.
     spoke_last: bool,
@@ -74,8 +71,6 @@ impl Pair {
                     own.add(Shape::BATON_AT).cast(),
                     other.add(Shape::BATON_AT).cast(),
                 ),
-                shuttles: Shuttles::own(),
-                berths: [own, other].map(|ring| ring.add(shape.shuttles_at())),
                 shape,
                 spoke_last: false,
                 sent: 0,
@@ -86,13 +81,6 @@ impl Pair {
         }
     }
 
-    #[inline(always)]
-    fn berth(&self, shuttle: Shuttle) -> *mut u8 {
-        let number = shuttle.number() as usize;
-        let first = self.berths[number / shuttles::EACH % 2].as_ptr();
-        first.wrapping_add(number % shuttles::EACH * self.shape.shuttle_bytes)
-    }
-
     /// Sends a frame whose payload fits in a slot, by a baton if this rank holds one.
     #[inline(always)]
     pub fn put_tiny(&mut self, header: &Header, payload: &[u8]) -> Option<Way> {
@@ -101,9 +89,16 @@ impl Pair {
             // SAFETY: one is held, and the payload fits.
             unsafe { self.batons.pass(self.sent, frame) };
             Way::Baton
-        } else if self.writer.has_slot() {
+        } else if self.writer.has_room(0) {
             // SAFETY: there is a slot, and the payload fits.
-            unsafe { self.writer.put_beside(self.sent, frame, None) };
+            unsafe {
+                self.writer.put_beside(
+                    self.sent,
+                    frame,
+                    self.writer.next_slot().as_ref().inline(),
+                    0,
+                )
+            };
             self.spoke_last = true;
             Way::Ring
         } else {
@@ -115,14 +110,19 @@ impl Pair {
 
     /// As [`Sink::put`](crate::frame::Sink::put), for a payload too large for a slot.
     #[inline(always)]
-    pub fn put_large(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
-        let shuttles = payload.len() > EARLY_BYTES && self.writer.has_slot();
-        let taken = match shuttles.then(|| self.shuttles.pop()).flatten() {
+    pub fn put_large(
+        &mut self,
+        shuttles: &mut Shuttles,
+        header: &Header,
+        payload: &[u8],
+    ) -> Option<usize> {
+        let part = &payload[..part_bytes(header, payload.len(), shuttles.bytes)];
+        let fits = part.len() > EARLY_BYTES && self.writer.has_room(self.shape.toll(part.len()));
+        let taken = match fits.then(|| shuttles.take(part.len())).flatten() {
             Some(shuttle) => {
-                let length = part_bytes(header, payload.len(), self.shape.shuttle_bytes);
-                // SAFETY: there is a slot, and the shuttle has just been taken.
-                unsafe { self.load(shuttle, header, &payload[..length]) };
-                length
+                // SAFETY: there is room, the shuttle has just been taken, and the part fits it.
+                unsafe { self.load(shuttle, shuttles.berth(shuttle), header, part) };
+                part.len()
             }
             None => self.writer.put(self.sent, header, payload)?,
         };
@@ -133,21 +133,23 @@ impl Pair {
     /// Sends a frame by a shuttle, a step at a time.
     ///
     /// # Safety
-    /// There must be a free slot. The shuttle must be this rank's, and large enough.
+    /// There must be room for its toll. The shuttle must be this rank's, and large enough.
     #[inline(always)]
-    unsafe fn load(&mut self, shuttle: Shuttle, header: &Header, payload: &[u8]) {
-        let (berth, mut steps) = (self.berth(shuttle), payload.chunks(STEP_BYTES));
+    unsafe fn load(&mut self, shuttle: Shuttle, berth: *mut u8, header: &Header, payload: &[u8]) {
+        let mut steps = payload.chunks(if self.spoke_last { STRIDE_BYTES } else { STEP_BYTES });
         let first = steps.next().unwrap_or_default();
-        let (mut length, cargo) =
-            (first.len(), |length| Cargo::in_shuttle(length, payload.len(), shuttle));
+        let (mut length, cargo) = (first.len(), |length| Cargo::in_shuttle(length, payload.len()));
         let frame = Outgoing { header, payload: first, cargo: cargo(length) };
-        // SAFETY: the caller's promise.
-        unsafe { self.writer.put_beside(self.sent, frame, Some(berth)) };
-        for step in steps {
-            // SAFETY: the reader has been shown only the bytes before these.
-            unsafe { memory::copy_to(berth.add(length), step) };
-            length += step.len();
-            self.writer.last_slot().grow(cargo(length));
+        // SAFETY: the caller's promise. The reader is shown each step only once it is written.
+        unsafe {
+            let slot = self.writer.next_slot().as_ref();
+            slot.shuttle().write(shuttle);
+            self.writer.put_beside(self.sent, frame, berth, self.shape.toll(payload.len()));
+            for step in steps {
+                memory::copy_to(berth.add(length), step);
+                length += step.len();
+                slot.grow(cargo(length));
+            }
         }
     }
 
@@ -159,7 +161,11 @@ impl Pair {
 
     /// Shows the next frame, if there is one, to `takes`. If that says so, frees the frame's room.
     #[inline(always)]
-    pub fn look(&mut self, takes: impl FnOnce(&Header, &[u8]) -> bool) -> Look {
+    pub fn look(
+        &mut self,
+        shuttles: &mut Shuttles,
+        takes: impl FnOnce(&Header, &[u8]) -> bool,
+    ) -> Look {
         let in_ring = self.reader.find(self.received);
         let found = if in_ring.is_some() { in_ring } else { self.batons.find(self.received) };
         let Some(found) = found else { return Look::Nothing };
@@ -186,10 +192,11 @@ impl Pair {
             return Look::Growing;
         } else {
             // SAFETY: as above.
-            if !takes(&header, unsafe { &*self.large_payload(cargo) }) {
+            if !takes(&header, unsafe { &*self.large_payload(shuttles, slot, cargo) }) {
                 return Look::Left;
             }
-            self.release_large(cargo)
+            // SAFETY: as above.
+            unsafe { self.release_large(shuttles, slot, cargo) }
         };
         self.taken(made_room)
     }
@@ -203,7 +210,13 @@ impl Pair {
     /// Passes on a frame that is [growing](Look::Growing) as it comes, until it has stood still for
     /// `spins` polls. [`Look::Left`] if that was after some of it.
     #[inline(never)]
-    pub fn follow(&mut self, from: Peer, spins: u32, inlet: &mut impl Inlet) -> Look {
+    pub fn follow(
+        &mut self,
+        shuttles: &mut Shuttles,
+        from: Peer,
+        spins: u32,
+        inlet: &mut impl Inlet,
+    ) -> Look {
         let Some(slot) = self.reader.find(self.received) else { return Look::Nothing };
         // SAFETY: the slot holds a frame, which is let go of only at the end.
         let (slot, (header, _)) = unsafe { (slot.as_ref(), slot.as_ref().read()) };
@@ -212,10 +225,13 @@ impl Pair {
         while vain_polls <= spins {
             let cargo = slot.cargo();
             // SAFETY: as above, and the writer changes none of the bytes that it has shown.
-            let new = unsafe { &*self.large_payload(cargo) }.get(at..).unwrap_or_default();
+            let new = unsafe { &*self.large_payload(shuttles, slot, cargo) }
+                .get(at..)
+                .unwrap_or_default();
             if !cargo.is_growing() {
                 inlet.frame(from, &header, new);
-                let made_room = self.release_large(cargo);
+                // SAFETY: as above.
+                let made_room = unsafe { self.release_large(shuttles, slot, cargo) };
                 return self.taken(made_room);
             } else if new.is_empty() {
                 vain_polls += 1;
@@ -229,17 +245,30 @@ impl Pair {
         look
     }
 
+    /// # Safety
+    /// `slot` must hold the next frame.
     #[inline(always)]
-    fn large_payload(&self, cargo: Cargo) -> *const [u8] {
-        let Some(shuttle) = cargo.shuttle() else { return self.reader.payload(cargo) };
-        slice_from_raw_parts(self.berth(shuttle), cargo.length().min(self.shape.shuttle_bytes))
+    unsafe fn large_payload(&self, shuttles: &Shuttles, slot: &Slot, cargo: Cargo) -> *const [u8] {
+        if !cargo.is_shuttled() {
+            return self.reader.payload(cargo);
+        }
+        // SAFETY: the caller's promise.
+        let berth = shuttles.berth(unsafe { slot.shuttle().read() });
+        slice_from_raw_parts(berth, cargo.length().min(shuttles.bytes))
     }
 
+    /// # Safety
+    /// As for `large_payload`.
     #[inline(never)]
-    fn release_large(&mut self, cargo: Cargo) -> bool {
-        let Some(shuttle) = cargo.shuttle() else { return self.reader.advance_past(cargo) };
-        self.shuttles.push(shuttle);
-        self.reader.advance()
+    unsafe fn release_large(&mut self, shuttles: &mut Shuttles, slot: &Slot, cargo: Cargo) -> bool {
+        if cargo.is_shuttled() {
+            // SAFETY: the caller's promise.
+            shuttles.keep(unsafe { slot.shuttle().read() });
+            return self.reader.advance_past(cargo, self.shape.toll(cargo.length()));
+        } else if cargo.length() > EARLY_BYTES {
+            shuttles.note_missed();
+        }
+        self.reader.advance_past(cargo, cargo.length())
     }
 }
 

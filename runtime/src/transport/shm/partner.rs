@@ -5,6 +5,7 @@ use super::callers::Knocker;
 use super::pair::{Look, Pair, Way};
 use super::restraint::{NEAR_POLLS, Restraint};
 use super::segment::Segment;
+use super::shuttles::Shuttles;
 use crate::frame::{Header, Inlet, Peer};
 use crate::os::fence::Fences;
 
@@ -37,8 +38,13 @@ impl Partner {
 
     /// The same for [`Pair::put_large`].
     #[inline(always)]
-    pub fn put_large(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
-        let taken = self.pair.put_large(header, payload)?;
+    pub fn put_large(
+        &mut self,
+        shuttles: &mut Shuttles,
+        header: &Header,
+        payload: &[u8],
+    ) -> Option<usize> {
+        let taken = self.pair.put_large(shuttles, header, payload)?;
         self.knocker.announce_frame();
         Some(taken)
     }
@@ -51,35 +57,40 @@ impl Partner {
 
     /// As [`Pair::look`], and wakes a writer that waits for the room.
     #[inline(always)]
-    pub fn look(&mut self, takes: impl FnOnce(&Header, &[u8]) -> bool) -> Look {
-        let look = self.pair.look(takes);
+    pub fn look(
+        &mut self,
+        shuttles: &mut Shuttles,
+        takes: impl FnOnce(&Header, &[u8]) -> bool,
+    ) -> Look {
+        let look = self.pair.look(shuttles, takes);
         self.note(look)
     }
 
     /// Delivers the frames that `inlet` expects, or else one other: the next may be for a receive
     /// that is not posted yet. True if anything moved.
     #[inline(never)]
-    pub fn deliver(&mut self, from: Peer, inlet: &mut impl Inlet) -> bool {
+    pub fn deliver(&mut self, shuttles: &mut Shuttles, from: Peer, inlet: &mut impl Inlet) -> bool {
         let mut moved = false;
         while inlet.is_expecting() {
             let look = self.look(
+                shuttles,
                 #[inline(always)]
                 |header, payload| inlet.expected(from, header, payload),
             );
             let (Look::Taken | Look::MadeRoom) = look else { break };
             moved = true;
         }
-        moved || self.deliver_any(from, inlet)
+        moved || self.deliver_any(shuttles, from, inlet)
     }
 
     #[inline(never)]
-    fn deliver_any(&mut self, from: Peer, inlet: &mut impl Inlet) -> bool {
-        let mut look = self.look(|header, payload| {
+    fn deliver_any(&mut self, shuttles: &mut Shuttles, from: Peer, inlet: &mut impl Inlet) -> bool {
+        let mut look = self.look(shuttles, |header, payload| {
             inlet.frame(from, header, payload);
             true
         });
         if look == Look::Growing {
-            look = self.pair.follow(from, NEAR_POLLS, inlet);
+            look = self.pair.follow(shuttles, from, NEAR_POLLS, inlet);
             self.note(look);
         }
         look != Look::Nothing

@@ -145,30 +145,34 @@ impl Writer {
         has_room
     }
 
-    /// Whether there is a free slot.
+    /// Whether there is a free slot, and so many bytes.
     #[inline(always)]
-    pub fn has_slot(&mut self) -> bool {
-        let end = self.written.after(0);
+    pub fn has_room(&mut self, bytes: usize) -> bool {
+        let end = self.written.after(bytes);
         self.seems_to_fit(end) || self.fits(end)
     }
 
-    /// The slot of the last frame.
+    /// The slot for the next frame.
     #[inline(always)]
-    pub fn last_slot(&self) -> &Slot {
-        self.ring.slot(self.written.frames.wrapping_sub(1))
+    pub fn next_slot(&self) -> NonNull<Slot> {
+        self.ring.slot(self.written.frames).into()
     }
 
-    /// Writes a frame whose payload needs no room in the ring: it goes to `place`, or with `None`
-    /// into the slot.
+    /// Writes a frame whose payload goes to `place`, and which counts as `toll` bytes of the ring.
     ///
     /// # Safety
-    /// There must be [a free slot](Self::has_slot), and `place` must be this rank's to change.
+    /// There must be [room](Self::has_room), and `place` must be this rank's to change.
     #[inline(always)]
-    pub unsafe fn put_beside(&mut self, number: u32, frame: Outgoing<'_>, place: Option<*mut u8>) {
-        let place = place.unwrap_or_else(|| self.ring.slot(self.written.frames).inline());
+    pub unsafe fn put_beside(
+        &mut self,
+        number: u32,
+        frame: Outgoing<'_>,
+        place: *mut u8,
+        toll: usize,
+    ) {
         self.last_length = 0;
         // SAFETY: the caller's promise.
-        unsafe { self.publish(number, frame, place, self.written.after(0)) }
+        unsafe { self.publish(number, frame, place, self.written.after(toll)) }
     }
 
     /// As [`Sink::put`](crate::frame::Sink::put), for a payload too large for a slot.
@@ -259,10 +263,10 @@ impl Reader {
         self.has_slots_to_publish() && self.publish()
     }
 
-    /// The same for a frame whose [payload](Self::payload) is there.
+    /// The same for a frame that has so many `bytes` there, or counts as that.
     #[inline(always)]
-    pub fn advance_past(&mut self, cargo: Cargo) -> bool {
-        self.read = self.start_of(cargo).after(cargo.length());
+    pub fn advance_past(&mut self, cargo: Cargo, bytes: usize) -> bool {
+        self.read = self.start_of(cargo).after(bytes);
         let unpublished = self.read.bytes.wrapping_sub(self.published.bytes);
         let has_bytes = unpublished >= self.ring.shape.hot_for(cargo.length()) / 4;
         (has_bytes || self.has_slots_to_publish()) && self.publish()

@@ -13,7 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::bell::Bell;
 use super::board::{Board, POST_BYTES};
 use super::pair::Pair;
-use super::shape::{PAGE_BYTES, Shape};
+use super::shape::{PAGE_BYTES, SKEW_BYTES, Shape};
+use super::shuttles::{Bank, PER_BANK, Shuttles};
 use crate::os::fence::Fences;
 use crate::os::mapping::Mapping;
 use crate::os::sync::{AtomicBool, AtomicU32, AtomicU64};
@@ -64,6 +65,14 @@ impl<T> Shared<[T]> {
     }
 }
 
+impl Shared<()> {
+    /// Its address, from which the rest of the memory can be reached.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *mut () {
+        self.value.as_ptr()
+    }
+}
+
 impl<T: ?Sized> std::ops::Deref for Shared<T> {
     type Target = T;
 
@@ -74,13 +83,14 @@ impl<T: ?Sized> std::ops::Deref for Shared<T> {
     }
 }
 
-/// A host's shared memory: a door and a set of callers for each rank, the boards, and a ring for
-/// each pair.
+/// A host's shared memory: a door, a bank and a set of callers for each rank, the boards, the
+/// shuttles, and a ring for each pair.
 pub struct Segment {
     mapping: Arc<Mapping>,
     ranks: usize,
     shape: Shape,
     boards_at: usize,
+    shuttles_at: usize,
     rings_at: usize,
 }
 
@@ -88,11 +98,13 @@ impl Segment {
     /// Lays out `file` for `ranks` ranks.
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         let shape = Shape::for_ranks(ranks);
-        let per_rank = size_of::<Door>() + Self::caller_bytes(ranks);
+        let per_rank = size_of::<Door>() + Self::caller_bytes(ranks) + size_of::<Bank>();
         let boards_at = (ranks * per_rank).next_multiple_of(PAGE_BYTES);
-        let rings_at = boards_at + Self::board_place(BOARDS, ranks).0;
+        let shuttles_at = boards_at + Self::board_place(BOARDS, ranks).0 + SKEW_BYTES;
+        let rings_at =
+            (shuttles_at + ranks * PER_BANK * shape.shuttle_bytes).next_multiple_of(PAGE_BYTES);
         let mapping = Arc::new(Mapping::new(file, 0, rings_at + ranks * ranks * shape.bytes())?);
-        Ok(Self { mapping, ranks, shape, boards_at, rings_at })
+        Ok(Self { mapping, ranks, shape, boards_at, shuttles_at, rings_at })
     }
 
     /// A board's offset among the boards, and its room for each post.
@@ -138,6 +150,16 @@ impl Segment {
         self.shared(NonNull::slice_from_raw_parts(start.cast(), words))
     }
 
+    /// The shuttles, as the rank at `place` sees them. It may ask only once.
+    pub(super) fn shuttles(&self, place: usize) -> Shuttles {
+        let (ranks, bytes) = (self.ranks, self.shape.shuttle_bytes);
+        let banks_at = ranks * (size_of::<Door>() + Self::caller_bytes(ranks));
+        let banks = self.mapping.at(banks_at, ranks * size_of::<Bank>()).cast();
+        let memory = self.mapping.at(self.shuttles_at, ranks * PER_BANK * bytes).cast();
+        let banks = self.shared(NonNull::slice_from_raw_parts(banks, ranks));
+        Shuttles::new(banks, place, self.shared(memory), bytes)
+    }
+
     /// The board with this number, if there is one.
     pub fn board(&self, number: usize) -> Option<Board> {
         let (offset, room) = (number < BOARDS).then(|| Self::board_place(number, self.ranks))?;
@@ -148,6 +170,12 @@ impl Segment {
     fn ring_at(&self, from: usize, to: usize) -> usize {
         assert!(from < self.ranks && to < self.ranks);
         self.rings_at + (to * self.ranks + from) * self.shape.bytes()
+    }
+
+    /// One end of a pair, with its rank's shuttles.
+    #[cfg(test)]
+    pub(super) fn end(&self, me: usize, other: usize) -> (Pair, Shuttles) {
+        (self.pair(me, other), self.shuttles(me))
     }
 
     /// One end of a pair. Only rank `me` may ask, and only once.

@@ -1,7 +1,7 @@
 //! The sizes of a ring, and where its parts lie: the reader's position, the writer's baton,
-//! the slots, the payload bytes and the shuttles.
+//! the slots and the payload bytes.
 
-use super::shuttles;
+use super::shuttles::LARGE_BYTES;
 use super::slot::Slot;
 use crate::frame::Header;
 
@@ -12,9 +12,12 @@ pub const CHUNK_BYTES: usize = 16 << 10;
 /// in. Twice as much adds 6% to the time of a 64 KiB message, and half gains nothing.
 pub const STEP_BYTES: usize = 16 << 10;
 
+/// The same while the reader may have earlier frames to read. Small steps slow a stream by a sixth.
+pub const STRIDE_BYTES: usize = 256 << 10;
+
 /// How far into a page payloads start. Large buffers start at or just past the start of one, and
 /// `rep movsb` takes up to a third longer between addresses that are nearly whole pages apart.
-const SKEW_BYTES: usize = 2048;
+pub(super) const SKEW_BYTES: usize = 2048;
 
 pub(super) const PAGE_BYTES: usize = 4096;
 
@@ -54,7 +57,7 @@ impl Shape {
         let bytes = |total: usize| share(total).clamp(2 * CHUNK_BYTES, 256 << 10) as u32;
         let slots = share(8192).clamp(32, 256) as u32;
         let data_bytes = bytes(16 << 20);
-        let shuttle_bytes = share(2 << 20).clamp(CHUNK_BYTES, 1 << 20);
+        let shuttle_bytes = share(16 << 20).clamp(2 * CHUNK_BYTES, 1 << 20);
         Self { slots, data_bytes, hot_bytes: bytes(512 << 10), shuttle_bytes }
     }
 
@@ -72,17 +75,20 @@ impl Shape {
         (self.hot_bytes as usize / 4).max(CHUNK_BYTES)
     }
 
+    /// The room in the data ring that a frame in a shuttle counts as. It bounds how many large ones
+    /// are on their way, and so the memory that a stream goes through.
+    #[inline(always)]
+    pub fn toll(self, whole: usize) -> usize {
+        if whole < LARGE_BYTES { 0 } else { self.data_bytes as usize / 4 }
+    }
+
     pub fn data_at(self) -> usize {
         let end = Self::SLOTS_AT + self.slots as usize * size_of::<Slot>();
         end.max(end - end % PAGE_BYTES + SKEW_BYTES)
     }
 
-    pub fn shuttles_at(self) -> usize {
-        (self.data_at() + self.data_bytes as usize).next_multiple_of(PAGE_BYTES) + SKEW_BYTES
-    }
-
     /// The memory that a ring takes.
     pub fn bytes(self) -> usize {
-        (self.shuttles_at() + shuttles::EACH * self.shuttle_bytes).next_multiple_of(PAGE_BYTES)
+        (self.data_at() + self.data_bytes as usize).next_multiple_of(PAGE_BYTES)
     }
 }

@@ -1,55 +1,104 @@
-//! Shuttles: buffers that belong to whichever of two ranks last received a payload in them.
+//! Shuttles: buffers that go from rank to rank, and belong to whichever last received in them.
 //!
-//! An answer that is written over lines which its core has just read takes a quarter to a third
-//! less time than one written to the ring. A rank that has no shuttle left uses the ring.
+//! A payload that is written over lines which its core has just read takes a quarter to a third
+//! less time than one written to a ring. So a rank keeps the last few for its own next sends, to
+//! any neighbour. The others lie in banks, one for each rank, from which any rank may draw.
 
-/// How many each rank of a pair starts with. They lie beside the ring that it writes.
-pub const EACH: usize = 4;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// A shuttle, as one of its two ranks numbers them: its own first, then the other's.
-#[derive(Clone, Copy)]
-pub struct Shuttle(u32);
+use super::segment::Shared;
+use crate::os::sync::AtomicU32;
 
-impl Shuttle {
-    /// The bits that a number takes.
-    const MASK: u32 = 2 * EACH as u32 - 1;
+/// How many start in each bank.
+pub const PER_BANK: usize = 16;
 
-    /// The shuttle that the other rank gave this number.
-    #[inline(always)]
-    pub fn from_peer(number: u32) -> Self {
-        Self(number & Self::MASK ^ EACH as u32)
-    }
+/// A rank keeps so many: enough for the neighbours of a grid in three dimensions.
+pub const MOST_HELD: usize = 8;
 
-    /// Its number on this rank.
-    #[inline(always)]
-    pub fn number(self) -> u32 {
-        self.0
+/// A payload of this size repays a visit to a bank by each of its ranks.
+pub const LARGE_BYTES: usize = 32 << 10;
+
+/// A rank may draw so many for small payloads before it has received any.
+pub const SMALL_DRAWS: usize = 4;
+
+/// A bit for each of its shuttles that is out.
+#[repr(C, align(128))]
+pub struct Bank(AtomicU32);
+
+impl Bank {
+    fn draw(&self) -> Option<usize> {
+        let first_in = |out: u32| Some(out.trailing_ones() as usize).filter(|&bit| bit < PER_BANK);
+        let take = |out| first_in(out).map(|bit| out | 1 << bit);
+        self.0.fetch_update(Acquire, Relaxed, take).ok().and_then(first_in)
     }
 }
 
-/// The shuttles that a rank holds: a stack, so that the warmest goes first. Each takes four bits.
-#[derive(Default)]
-pub struct Shuttles(u32);
+/// The number of a shuttle on its host.
+#[derive(Clone, Copy)]
+pub struct Shuttle(pub u32);
+
+/// One rank's view of its host's shuttles.
+pub struct Shuttles {
+    /// The warmest is last.
+    held: Vec<Shuttle>,
+    /// How many it may draw for small payloads. It earns one with each that comes without a shuttle,
+    /// so a rank that only sends, and gains nothing by them, soon stops.
+    allowance: usize,
+    banks: Shared<[Bank]>,
+    /// The last that had one.
+    bank: usize,
+    memory: Shared<()>,
+    /// The size of each.
+    pub bytes: usize,
+}
 
 impl Shuttles {
-    /// Those that a rank starts with.
-    pub fn own() -> Self {
-        let mut own = Self::default();
-        (0..EACH as u32).rev().for_each(|number| own.push(Shuttle(number)));
-        own
+    /// That of the rank at `place`. The shuttles lie one after another from `memory` on.
+    pub fn new(banks: Shared<[Bank]>, place: usize, memory: Shared<()>, bytes: usize) -> Self {
+        let (held, allowance) = (Vec::with_capacity(MOST_HELD), SMALL_DRAWS);
+        Self { held, allowance, banks, bank: place, memory, bytes }
     }
 
-    /// Adds one.
+    /// Where a shuttle's bytes are. Any number gives some shuttle's.
     #[inline(always)]
-    pub fn push(&mut self, shuttle: Shuttle) {
-        self.0 = self.0 << 4 | (shuttle.0 + 1);
+    pub fn berth(&self, shuttle: Shuttle) -> *mut u8 {
+        let number = (shuttle.0 as usize).min(self.banks.len() * PER_BANK - 1);
+        self.memory.as_ptr().cast::<u8>().wrapping_add(number * self.bytes)
     }
 
-    /// Takes the one that was added last.
+    /// One for a payload of this size, unless the ring is the better way or none is left.
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<Shuttle> {
-        let top = (self.0 & 15).checked_sub(1)?;
-        self.0 >>= 4;
-        Some(Shuttle(top))
+    pub fn take(&mut self, length: usize) -> Option<Shuttle> {
+        self.held.pop().or_else(|| {
+            if length < LARGE_BYTES {
+                self.allowance = self.allowance.checked_sub(1)?;
+            }
+            self.draw()
+        })
+    }
+
+    #[inline(never)]
+    fn draw(&mut self) -> Option<Shuttle> {
+        let mut banks = (self.bank..self.banks.len()).chain(0..self.bank);
+        let (bank, bit) = banks.find_map(|bank| Some((bank, self.banks[bank].draw()?)))?;
+        self.bank = bank;
+        Some(Shuttle((bank * PER_BANK + bit) as u32))
+    }
+
+    /// Keeps one whose payload has been read, or puts it back.
+    #[inline(always)]
+    pub fn keep(&mut self, shuttle: Shuttle) {
+        let number = shuttle.0 as usize;
+        if self.held.len() < MOST_HELD {
+            self.held.push(shuttle);
+        } else if let Some(Bank(out)) = self.banks.get(number / PER_BANK) {
+            out.fetch_and(!(1 << (number % PER_BANK)), Release);
+        }
+    }
+
+    /// Notes a payload that could have come by one, and did not.
+    #[inline(always)]
+    pub fn note_missed(&mut self) {
+        self.allowance = MOST_HELD.min(self.allowance + 1);
     }
 }

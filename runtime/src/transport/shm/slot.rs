@@ -32,9 +32,9 @@ impl Cargo {
 
     /// The first `length` bytes of a `whole` payload, in a shuttle.
     #[inline(always)]
-    pub fn in_shuttle(length: usize, whole: usize, shuttle: Shuttle) -> Self {
+    pub fn in_shuttle(length: usize, whole: usize) -> Self {
         let growing = if length < whole { Self::GROWING } else { 0 };
-        Self(length as u32 | growing | Self::SHUTTLED | shuttle.number() << Self::LENGTH_BITS)
+        Self(length as u32 | growing | Self::SHUTTLED)
     }
 
     /// Whether the writer is still copying more in.
@@ -61,10 +61,10 @@ impl Cargo {
         self.0 & Self::REWOUND != 0
     }
 
-    /// Its shuttle, as the reader numbers them.
+    /// Whether it lies in a [shuttle](Slot::shuttle).
     #[inline(always)]
-    pub fn shuttle(self) -> Option<Shuttle> {
-        (self.0 & Self::SHUTTLED != 0).then(|| Shuttle::from_peer(self.0 >> Self::LENGTH_BITS))
+    pub fn is_shuttled(self) -> bool {
+        self.0 & Self::SHUTTLED != 0
     }
 }
 
@@ -88,6 +88,12 @@ impl Slot {
     /// Where a tiny payload goes.
     #[inline(always)]
     pub fn inline(&self) -> *mut u8 {
+        self.inline.get().cast()
+    }
+
+    /// Where a frame that goes by a shuttle says which.
+    #[inline(always)]
+    pub fn shuttle(&self) -> *mut Shuttle {
         self.inline.get().cast()
     }
 

@@ -12,7 +12,7 @@ fn take(reader: &mut Reader, number: u32) -> Option<usize> {
     // SAFETY: as above.
     let payload = unsafe { &*reader.payload(cargo) };
     assert!(header.tag == number && *payload == vec![number as u8; cargo.length()]);
-    reader.advance_past(cargo);
+    reader.advance_past(cargo, cargo.length());
     Some(cargo.length())
 }
 
