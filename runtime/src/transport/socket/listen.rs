@@ -10,7 +10,7 @@ use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::socket::{Backlog, listen, setsockopt, sockopt};
+use nix::sys::socket::{Backlog, SockaddrIn, getsockname, listen, setsockopt, sockopt};
 use pcdp_protocol::{Address, Settings, Transport};
 
 use crate::os::passing::is_this_user;
@@ -159,11 +159,17 @@ fn of_this_user(stream: UnixStream) -> io::Result<OwnedFd> {
     Ok(stream.into())
 }
 
+/// Loopback cannot be congested, and BBR's bookkeeping adds 4% to a short message's time. But among
+/// many ranks its pacing takes up to 40% off an exchange of large ones.
+pub fn choose_pacing(socket: &OwnedFd, ranks: usize) {
+    if ranks <= 4
+        && getsockname::<SockaddrIn>(socket.as_raw_fd()).is_ok_and(|it| it.ip().is_loopback())
+    {
+        _ = setsockopt(socket, sockopt::TcpCongestion, &"reno".into());
+    }
+}
+
 fn tuned(stream: TcpStream) -> io::Result<OwnedFd> {
     stream.set_nodelay(true)?;
-    if stream.local_addr()?.ip().is_loopback() {
-        // Loopback cannot be congested, and BBR's bookkeeping adds 4% to a short message's time.
-        _ = setsockopt(&stream, sockopt::TcpCongestion, &"reno".into());
-    }
     Ok(stream.into())
 }
