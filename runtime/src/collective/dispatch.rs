@@ -214,7 +214,7 @@ pub async fn alltoall(
         return Ok(());
     }
     if let Blocks::Equal(bytes) = blocks
-        && let Some(segment) = table::bulk_alltoall(team, output.len())
+        && let Some(segment) = table::bulk_alltoall(team, bytes)
         && board_bulk::alltoall(team, segment, packed, output, bytes)?
     {
         return Ok(());
@@ -224,6 +224,9 @@ pub async fn alltoall(
             Box::pin(alltoall_bruck::alltoall(team, packed, output, bytes)).await
         }
         (Alltoall::Direct, Some(input), _) => direct::alltoall(team, input, output, blocks).await,
+        (Alltoall::Paced, Some(input), _) => {
+            Box::pin(alltoall_paced::alltoall(team, input, output, blocks)).await
+        }
         _ => alltoall_pairwise::alltoall(team, input, output, blocks).await,
     }
 }

@@ -21,6 +21,7 @@ mod allgather_ring;
 mod allreduce_doubling;
 mod allreduce_halving;
 mod alltoall_bruck;
+mod alltoall_paced;
 mod alltoall_pairwise;
 mod barrier_dissemination;
 mod batch;

@@ -41,7 +41,7 @@ algorithms! {
     ReduceScatter { Whole, Sliced }
     Rooted { Direct, Binomial }
     Allgather { Doubling, Direct, Ring, ByHost }
-    Alltoall { Pairwise, Direct, Bruck }
+    Alltoall { Pairwise, Direct, Bruck, Paced }
 }
 
 /// The number of ranks, whether they are crowded, and whether hosts hold several each.
@@ -109,15 +109,18 @@ fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
     let segment = match team.placement.forced {
         Some(forced) if cfg!(test) => (forced == FORCED_BULK).then_some(8 * ranks + 3),
         // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
-        _ => (pays && ranks > 2).then_some(if crowded { 256 * KIB } else { 128 * KIB }),
+        _ => (pays && ranks > 2).then_some(if crowded { 1024 * KIB } else { 128 * KIB }),
     };
     segment.filter(|_| ranks > 1 && team.task.is_none())
 }
 
-/// Below this the root gains more by not waiting for the others than by writing only once.
+/// With less, the root gains more by not waiting for the others than by writing only once. Three or
+/// four crowded ranks are up to a third quicker by messages, until those are no longer eager. Readers
+/// wait for the first segment, so it is never large.
 #[inline(always)]
 pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    bulk(team, bytes >= 16 * KIB)
+    let least = if team.placement.crowded && team.size <= 4 { 2048 * KIB + 1 } else { 16 * KIB };
+    bulk(team, bytes >= least).map(|segment| segment.min(256 * KIB))
 }
 
 /// Up the tree the data is copied no more often, so slices win only once its depth counts. With
@@ -139,10 +142,20 @@ pub fn bulk_allgather(team: &Team<'_>) -> Option<usize> {
     bulk(team, true)
 }
 
-/// The same, until all of a rank's `bytes` are far more than the caches hold. Messages then save 8%.
+/// Blocks of this size are quicker one at a time: by a fifth among 16 ranks, and by half on sockets.
+const PACED_BYTES: usize = 64 * KIB;
+
+/// The same for blocks of so many `bytes`, until many ranks cut them into small pieces.
 #[inline(always)]
 pub fn bulk_alltoall(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    bulk(team, team.size <= 4 || bytes < 12 << 20)
+    bulk(team, team.size <= 4 || bytes < PACED_BYTES)
+}
+
+/// Whether a paced block waits until it is asked for. On a crowded host it would go cold in the
+/// kernel while its receiver waits for a core, which adds a third at 1 MiB.
+#[inline(always)]
+pub fn waits_to_be_asked(team: &Team<'_>, bytes: usize) -> bool {
+    team.placement.crowded && by_sockets(team) && bytes >= 256 * KIB
 }
 
 #[inline(always)]
@@ -162,6 +175,10 @@ pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
     match () {
         _ if ranks <= 2 => Bcast::Binomial,
         _ if hosts => Bcast::ByHost,
+        // The root's core would make all the copies, while the other waits.
+        _ if crowded && bytes >= 32 * KIB && (ranks == 4 || ranks > 4 && by_sockets(team)) => {
+            Bcast::Binomial
+        }
         _ if crowded => Bcast::Direct,
         // Filling the chain takes a segment's time for each rank.
         _ if bytes >= ranks * super::bcast_chain::SEGMENT_BYTES => Bcast::Chain,
@@ -241,6 +258,7 @@ pub fn alltoall(team: &Team<'_>, blocks: Blocks<'_>) -> Alltoall {
         _ if ranks <= 2 => Alltoall::Pairwise,
         Blocks::Equal(bytes) if ranks >= 8 && bytes <= few && by_sockets(team) => Alltoall::Bruck,
         Blocks::Equal(bytes) if ranks > 16 && bytes <= 256 => Alltoall::Bruck,
+        Blocks::Equal(bytes) if bytes >= PACED_BYTES => Alltoall::Paced,
         _ => Alltoall::Direct,
     }
     .unless_forced(team)
