@@ -111,7 +111,7 @@ impl Stage {
         buffers: &[Buffer],
         access: Access,
     ) -> Result<&'static mut [u8]> {
-        let bytes = buffers.iter().map(|buffer| buffer.bytes).sum();
+        let bytes = buffers.iter().map(|buffer| buffer.bytes).fold(0, usize::saturating_add);
         let start = self.copies().room(bytes)?;
         let mut next = start;
         for buffer in buffers {

@@ -35,6 +35,26 @@ static void bad_arguments_return_their_class(void) {
     FAILS(MPI_ERR_TRUNCATE, MPI_Pack(data, 4, MPI_INT, got, 15, (int[]){0}, WORLD));
 }
 
+/* Each block is as large as one may be, and together they are 2^64 bytes. */
+static void blocks_whose_sizes_overflow_together_are_refused(void) {
+    enum { EDGES = 8 };
+    int selves[EDGES] = {0};
+    MPI_Count counts[EDGES], none[EDGES] = {0};
+    MPI_Aint places[EDGES] = {0};
+    MPI_Datatype flat;
+    MPI_Comm graph;
+    for (int edge = 0; edge < EDGES; edge++) counts[edge] = (MPI_Count)1 << 58;
+    MPI_Type_create_resized(MPI_DOUBLE, 0, 0, &flat);
+    MPI_Type_commit(&flat);
+    MPI_Dist_graph_create_adjacent(MPI_COMM_SELF, EDGES, selves, MPI_UNWEIGHTED, EDGES, selves,
+                                   MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &graph);
+    MPI_Comm_set_errhandler(graph, MPI_ERRORS_RETURN);
+    FAILS(MPI_ERR_NO_MEM, MPI_Neighbor_alltoallv_c(data, counts, places, flat, got, none, places,
+                                                   MPI_DOUBLE, graph));
+    MPI_Comm_free(&graph);
+    MPI_Type_free(&flat);
+}
+
 static void a_refused_detach_leaves_the_buffer_attached(void) {
     void *detached;
     int bytes;
@@ -152,6 +172,7 @@ static void a_handler_is_inherited_and_sees_added_codes(void) {
 
 SCENARIOS(MPI_THREAD_SINGLE, S(bad_arguments_return_their_class), S(a_handle_is_not_mistaken_for_its_successor),
           S(unsupported_calls_name_themselves), S(each_status_of_a_list_holds_its_own_error),
+          S(blocks_whose_sizes_overflow_together_are_refused), S(an_alignment_that_is_no_power_of_two_is_only_a_hint),
           S(a_refused_detach_leaves_the_buffer_attached), S(an_alignment_that_is_no_power_of_two_is_only_a_hint),
           S(a_list_of_every_sort_of_request_completes_each_in_its_place),
           S(a_handler_is_inherited_and_sees_added_codes))
