@@ -94,3 +94,34 @@ impl Entered<'_> {
         may
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::GENERAL_EVERY;
+
+    #[test]
+    fn a_sender_that_stays_ahead_does_not_keep_the_others_from_being_heard() {
+        let outside = std::sync::Barrier::new(3);
+        let job = crate::testing::Job::new(3).strict(false).run(|world| {
+            let send = |count| (0..count).try_for_each(|_| world.send_eager(&0_u8, 0, 0));
+            let receive =
+                |count, from| (0..count).try_for_each(|_| world.recv(&mut 0_u8, from, 0).map(drop));
+            // The first message opens the way, and the rest are all there before any is received.
+            if world.rank() == 0 {
+                receive(1, 1)?
+            } else {
+                send(2 - world.rank() as u64)?
+            }
+            outside.wait();
+            send([0, 2 * GENERAL_EVERY, 1][world.rank()])?;
+            outside.wait();
+            if world.rank() == 0 {
+                receive(2 * GENERAL_EVERY, 1)?;
+                assert!(!world.here("").group.rank.step().engine.unexpected.is_empty());
+                receive(1, 2)?;
+            }
+            Ok(())
+        });
+        job.unwrap();
+    }
+}
