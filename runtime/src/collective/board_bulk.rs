@@ -153,7 +153,8 @@ pub fn reduce(
     for index in 0..=bytes.div_ceil(slot * size) {
         let (result, own) =
             (|rank| index.checked_sub(1).map_or(0..0, |it| slice(it, rank)), slice(index, me));
-        let post = Post { seat, bytes: slot * size, sizes: 0 };
+        // The slot tells this apart from the whole of the data, which has the same stamp.
+        let post = Post { seat, bytes: slot * size, sizes: digest(slot) };
         let write = |post: &mut [u8], output: &[u8]| {
             match root {
                 Some(root) if root == me => {}

@@ -276,7 +276,8 @@ impl Shm {
     }
 
     /// Tells the neighbours that this rank will read no more.
-    pub fn close(&self) {
+    pub fn close(&mut self) {
+        self.shuttles.leave();
         self.door.closed.store(true, Release);
     }
 

@@ -220,8 +220,10 @@ impl Pair {
         let Some(slot) = self.reader.find(self.received) else { return Look::Nothing };
         // SAFETY: the slot holds a frame, which is let go of only at the end.
         let (slot, (header, _)) = unsafe { (slot.as_ref(), slot.as_ref().read()) };
+        // One that has stood still before gets a single look, since its writer may be dead.
+        let (mut look, mut vain_polls) =
+            (Look::Nothing, if self.followed.is_some() { spins } else { 0 });
         let (mut at, mut header) = self.followed.take().unwrap_or((0, header));
-        let (mut look, mut vain_polls) = (Look::Nothing, 0);
         while vain_polls <= spins {
             let cargo = slot.cargo();
             // SAFETY: as above, and the writer changes none of the bytes that it has shown.

@@ -88,12 +88,18 @@ impl Shuttles {
     /// Keeps one whose payload has been read, or puts it back.
     #[inline(always)]
     pub fn keep(&mut self, shuttle: Shuttle) {
-        let number = shuttle.0 as usize;
-        if self.held.len() < MOST_HELD {
-            self.held.push(shuttle);
-        } else if let Some(Bank(out)) = self.banks.get(number / PER_BANK) {
-            out.fetch_and(!(1 << (number % PER_BANK)), Release);
+        if self.held.len() < MOST_HELD { self.held.push(shuttle) } else { self.put_back(shuttle) }
+    }
+
+    fn put_back(&self, Shuttle(number): Shuttle) {
+        if let Some(Bank(out)) = self.banks.get(number as usize / PER_BANK) {
+            out.fetch_and(!(1 << (number as usize % PER_BANK)), Release);
         }
+    }
+
+    /// Puts back all that it holds, for the ranks that go on.
+    pub fn leave(&mut self) {
+        std::mem::take(&mut self.held).into_iter().for_each(|shuttle| self.put_back(shuttle));
     }
 
     /// Notes a payload that could have come by one, and did not.

@@ -124,3 +124,11 @@ fn with_every_shuttle_out_a_payload_goes_by_the_ring() {
     assert_eq!(out.collect::<std::collections::BTreeSet<_>>().len(), 2 * PER_BANK);
     assert!(put(&mut writer, bytes).is_some_and(|taken| taken < bytes) && take(&mut reader));
 }
+
+#[test]
+fn a_rank_that_leaves_puts_its_shuttles_back() {
+    let [mut writer, mut reader] = ends(2);
+    assert!(put(&mut writer, LARGE_BYTES).is_some() && take(&mut reader));
+    reader.1.leave();
+    assert_eq!(std::iter::from_fn(|| writer.1.take(LARGE_BYTES)).count(), 2 * PER_BANK);
+}
