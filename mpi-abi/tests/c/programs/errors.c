@@ -172,7 +172,7 @@ static void a_handler_is_inherited_and_sees_added_codes(void) {
 
 SCENARIOS(MPI_THREAD_SINGLE, S(bad_arguments_return_their_class), S(a_handle_is_not_mistaken_for_its_successor),
           S(unsupported_calls_name_themselves), S(each_status_of_a_list_holds_its_own_error),
-          S(blocks_whose_sizes_overflow_together_are_refused), S(an_alignment_that_is_no_power_of_two_is_only_a_hint),
+          S(blocks_whose_sizes_overflow_together_are_refused),
           S(a_refused_detach_leaves_the_buffer_attached), S(an_alignment_that_is_no_power_of_two_is_only_a_hint),
           S(a_list_of_every_sort_of_request_completes_each_in_its_place),
           S(a_handler_is_inherited_and_sees_added_codes))
