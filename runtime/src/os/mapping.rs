@@ -66,6 +66,14 @@ impl Mapping {
         unsafe { self.start.add(offset) }
     }
 
+    /// Asks for a range's pages now, which is quicker than a fault for each. Only a hint.
+    pub fn populate(&self, offset: usize, bytes: usize) {
+        // SAFETY: the advice leaves the contents alone.
+        let _ = unsafe {
+            madvise(self.at(offset, bytes).cast(), bytes, MmapAdvise::MADV_POPULATE_WRITE)
+        };
+    }
+
     /// Gives a range's memory back to the system, if it is whole pages.
     ///
     /// # Safety

@@ -36,6 +36,10 @@ use shuttles::Shuttles;
 use crate::frame::{Header, Inlet, Peer};
 use crate::os::fence::Fences;
 
+/// A rank with a core of its own takes the pages for its first so many partners all at once. Their
+/// faults would add 0.1 ms to each pair's first few hundred messages.
+const WARM_PAIRS: u32 = 8;
+
 /// One rank's ends of its rings.
 pub struct Shm {
     segment: Segment,
@@ -49,6 +53,7 @@ pub struct Shm {
     /// The partners that can have sent a frame.
     polled: Vec<Peer>,
     callers: Callers,
+    pairs_to_warm: u32,
     shuttles: Shuttles,
     /// Who was passed a baton since the last wait began.
     asked: Option<Peer>,
@@ -81,6 +86,7 @@ impl Shm {
             polled: Vec::new(),
             callers: Callers::new(&segment, place, crowded, fences),
             shuttles: segment.shuttles(place),
+            pairs_to_warm: if crowded { 0 } else { WARM_PAIRS },
             asked: None,
             at_boards: Restraint::default(),
             segment,
@@ -111,6 +117,10 @@ impl Shm {
         let Ok(place) = self.neighbours.binary_search(&peer) else { return false };
         self.partners.resize_with(self.partners.len().max(peer.index() + 1), || None);
         self.partners[peer.index()].get_or_insert_with(|| {
+            if let Some(left) = self.pairs_to_warm.checked_sub(1) {
+                self.pairs_to_warm = left;
+                self.segment.warm(self.place, place);
+            }
             Box::new(Partner::new(&self.segment, self.place, place, self.fences))
         });
         true

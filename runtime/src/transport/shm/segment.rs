@@ -172,6 +172,13 @@ impl Segment {
         self.rings_at + (to * self.ranks + from) * self.shape.bytes()
     }
 
+    /// Brings in the pages of a pair's rings that small messages go through.
+    pub(super) fn warm(&self, me: usize, other: usize) {
+        let bytes = self.shape.data_at() + self.shape.hot_for(0) as usize;
+        self.mapping.populate(self.ring_at(me, other), bytes);
+        self.mapping.populate(self.ring_at(other, me), bytes);
+    }
+
     /// One end of a pair, with its rank's shuttles.
     #[cfg(test)]
     pub(super) fn end(&self, me: usize, other: usize) -> (Pair, Shuttles) {
