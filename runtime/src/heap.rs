@@ -112,6 +112,7 @@ impl Heap {
         Ok(unsafe { mapping.at(0, size_of::<Ledger>()).cast().as_ref() })
     }
 
+    #[inline]
     fn class(&self, class: usize) -> io::Result<Class<'_>> {
         let block_bytes = SMALLEST_BYTES << class;
         let blocks_at =
@@ -176,6 +177,7 @@ impl Heap {
     ///
     /// # Safety
     /// The name must come from [`Block::give_up`] on this host, and be adopted only once.
+    #[inline]
     pub unsafe fn adopt(self: &Arc<Self>, name: u64) -> io::Result<Block> {
         let Class { region, blocks_at, block_bytes, .. } = self.class(usize::from(name as u8))?;
         let start = region.at(blocks_at + (name >> 8) as usize * block_bytes, block_bytes);
@@ -222,9 +224,9 @@ impl Block {
     }
 
     /// Lets go of it without freeing it, and gives the name by which another rank can adopt it.
-    pub fn give_up(mut self) -> u64 {
-        self.heap = None;
-        self.name
+    #[inline]
+    pub fn give_up(mut self) -> (u64, Option<Arc<Heap>>) {
+        (self.name, self.heap.take())
     }
 }
 

@@ -1,23 +1,58 @@
 //! Messages that are a block of shared memory. Only the block's name travels, as the header's stamp.
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use super::Engine;
 use super::operation::{OpId, Work};
+use super::plain::Expectation;
 use super::receive::{Incoming, Landing};
 use super::send::Address;
 use super::wire::Kind;
 use crate::error::{Error, Fault};
 use crate::frame::{Header, Peer, Sink};
-use crate::heap::Block;
+use crate::heap::{Block, Heap};
+use crate::os::hints::{LINE_BYTES, fetch_to_write};
+
+/// So much of a block is fetched as it arrives, for the program to use. That takes a tenth off a
+/// hand-over of this size. Four times as much adds a tenth to larger ones.
+const EARLY_BYTES: usize = 4096;
+
+/// The block that a frame names, unless it cannot be mapped.
+///
+/// # Safety
+/// The frame must be a neighbour's that hands a block over, and give only one block.
+#[inline(always)]
+unsafe fn adopt(heap: &Arc<Heap>, header: &Header) -> Option<Block> {
+    // SAFETY: the caller's promise.
+    let block = unsafe { heap.adopt(header.stamp) }.ok()?;
+    let early = block.bytes().iter().take(EARLY_BYTES.min(header.bytes as usize));
+    early.step_by(LINE_BYTES).for_each(|byte| fetch_to_write(byte));
+    Some(block)
+}
+
+impl Expectation<'_> {
+    /// Takes the frame if it hands over a block that the receive matches, of the type expected.
+    #[inline(always)]
+    pub fn takes_block(&mut self, heap: &Arc<Heap>, header: &Header) -> Option<Block> {
+        if header.kind() != Some(Kind::Handed) || !self.matches_whole_items(header) {
+            return None;
+        }
+        // SAFETY: only a neighbour hands a block over, and the frame is taken if this succeeds.
+        unsafe { adopt(heap, header) }.inspect(|_| self.link.count_arrival())
+    }
+}
 
 impl Engine {
     /// Whether a hand-over may return before its receive starts, as it must to cost no copy.
     /// One to a dead rank goes as a send, which fails.
+    #[inline]
     pub fn hands_over(&self, to: Peer) -> bool {
         self.buffers && !self.steered && !(self.casualties.any() && self.is_dead(to))
     }
 
     /// Gives the first `bytes` of a block to a neighbour. The send is over at once.
+    #[inline]
     pub fn hand_over(
         &mut self,
         sink: &mut impl Sink,
@@ -32,10 +67,13 @@ impl Engine {
             self.make_way(sink, to, label);
         }
         let (kind_and_label, bytes) = (Kind::Handed.with(label), bytes as u64);
-        let header =
-            Header { kind_and_label, tag, context, bytes, stamp: block.give_up(), token: 0 };
+        // Dropping the heap is an atomic operation, which the frame would have to wait for.
+        let (name, _heap) = block.give_up();
+        let header = Header { kind_and_label, tag, context, bytes, stamp: name, token: 0 };
         let link = self.links.to(to);
-        if link.ordered.is_empty() && sink.put(to, &header, &[]).is_some() {
+        if link.ordered.is_empty()
+            && (sink.put_tiny(to, &header, &[]) || sink.put(to, &header, &[]).is_some())
+        {
             link.frames_sent += 1;
         } else {
             self.links.queue_control(to, header.copied());
@@ -47,7 +85,7 @@ impl Engine {
     pub(super) fn handed(&mut self, from: Peer, header: Header) {
         self.links.to(from).messages_arrived += 1;
         // SAFETY: the sender is a neighbour that has given the block up, in this frame alone.
-        let block = self.heap.as_ref().and_then(|heap| unsafe { heap.adopt(header.stamp) }.ok());
+        let block = self.heap.as_ref().and_then(|heap| unsafe { adopt(heap, &header) });
         let header = Header { stamp: 0, ..header };
         match self.posted.find_receive(&header.key(from)) {
             Some(position) => {

@@ -80,6 +80,12 @@ impl Link {
         self.messages_sent += 1;
     }
 
+    /// Whether a frame's label has these [terms](Label::terms).
+    #[inline(always)]
+    pub fn has_terms(&self, header: &Header, terms: u64) -> bool {
+        self.labels.get(header.label().0 as usize).is_some_and(|label| label.terms == terms)
+    }
+
     /// Counts a frame that starts a message.
     #[inline(always)]
     pub fn count_arrival(&mut self) {

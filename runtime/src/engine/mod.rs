@@ -34,7 +34,7 @@ pub use key::Key;
 pub use label::{Purpose, digest};
 pub use operation::{Envelope, OpId};
 use pcdp_protocol::{Settings, codec};
-pub use plain::Wanted;
+pub use plain::{Expectation, Wanted};
 pub use receive::{Fold, Landing};
 pub use send::{Address, SendMode};
 pub use unexpected::ArrivalId;

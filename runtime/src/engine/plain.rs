@@ -30,11 +30,11 @@ impl Wanted {
     /// Whether a message that it matches is a plain one, given the `terms` of its own label.
     #[inline(always)]
     fn finds_plain(&self, terms: u64, link: &Link, header: &Header, payload: &[u8]) -> bool {
-        let (bytes, label) = (payload.len(), link.labels.get(header.label().0 as usize));
+        let bytes = payload.len();
         header.is_eager()
             && header.bytes == bytes as u64
             && header.stamp == self.stamp.0
-            && label.is_some_and(|theirs| theirs.terms == terms)
+            && link.has_terms(header, terms)
             && (bytes == self.room || bytes < self.room && bytes.checked_rem(self.item) == Some(0))
     }
 }
@@ -44,11 +44,19 @@ pub struct Expectation<'a> {
     wanted: &'a Wanted,
     from: Peer,
     terms: u64,
-    link: &'a mut Link,
+    pub(super) link: &'a mut Link,
     outbox: Outbox<'a>,
 }
 
 impl Expectation<'_> {
+    /// Whether the receive matches this message, which is whole items of the type expected.
+    #[inline(always)]
+    pub(super) fn matches_whole_items(&self, header: &Header) -> bool {
+        self.wanted.key.accepts(&header.key(self.from))
+            && self.link.has_terms(header, self.terms)
+            && header.bytes.is_multiple_of(self.wanted.item as u64)
+    }
+
     /// Takes the frame if it is a plain message that the receive matches. The caller lands it.
     #[inline(always)]
     pub fn takes(&mut self, header: &Header, payload: &[u8]) -> bool {

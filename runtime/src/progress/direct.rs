@@ -4,7 +4,8 @@
 //! no queue and reads no clock. If the news is late or unusual, the call waits as any other does.
 
 use super::{Entered, State};
-use crate::engine::Wanted;
+use crate::engine::{Expectation, Wanted};
+use crate::frame::Header;
 use crate::os::cores::yield_core;
 use crate::transport::shm::{Look, Meeting};
 
@@ -35,6 +36,26 @@ impl Entered<'_> {
         wanted: &Wanted,
         mut land: impl FnMut(&[u8]),
     ) -> Option<u32> {
+        self.take_directly(
+            wanted,
+            #[inline(always)]
+            |expectation, header, payload| {
+                let takes = expectation.takes(header, payload);
+                if takes {
+                    land(payload);
+                }
+                takes
+            },
+        )
+    }
+
+    /// The same for any frame that `takes` takes.
+    #[inline(always)]
+    pub fn take_directly(
+        &mut self,
+        wanted: &Wanted,
+        mut takes: impl FnMut(&mut Expectation<'_>, &Header, &[u8]) -> bool,
+    ) -> Option<u32> {
         let (peer, mut tag, mut yields) = (wanted.key.peer()?, None, 0);
         if self.epoch.is_multiple_of(GENERAL_EVERY) && self.rank.settings.hosts.len() > 2 {
             return None;
@@ -48,8 +69,7 @@ impl Entered<'_> {
                 || contenders.any(),
                 #[inline(always)]
                 |header, payload| {
-                    if expectation.takes(header, payload) {
-                        land(payload);
+                    if takes(&mut expectation, header, payload) {
                         tag = Some(header.tag);
                     }
                     tag.is_some()

@@ -1,9 +1,9 @@
 //! Sending and receiving blocks of shared memory.
 
 use super::{Inbound, Outbound, Raw, Status, Storage};
-use crate::engine::Landing;
+use crate::engine::{Landing, Purpose, Stamp, Wanted};
 use crate::heap::Block;
-use crate::{Error, Result};
+use crate::{Error, Result, Source};
 
 /// The memory of a buffer that can be handed over.
 pub(crate) enum Parcel {
@@ -76,6 +76,24 @@ impl Raw<'_> {
         let Some(key) = self.key(from.source, from.tag)? else {
             return Ok((Parcel::Private(Storage::default()), Status::EMPTY));
         };
+        let label = state.engine.labels.id(&self.call, from.element, &Purpose::NONE);
+        let wanted = Wanted {
+            label,
+            key,
+            stamp: Stamp::default(),
+            room: usize::MAX,
+            item: from.item.size(),
+        };
+        let mut taken = None;
+        let tag = state.take_directly(&wanted, |expectation, header, _| {
+            taken = expectation
+                .takes_block(&self.group.rank.heap, header)
+                .zip(Some(header.bytes as usize));
+            taken.is_some()
+        });
+        if let (Some((block, bytes)), Some(tag), Source::Rank(source)) = (taken, tag, from.source) {
+            return Ok((Parcel::Shared(block), Status { source, tag, bytes }));
+        }
         let id = self.post(&mut state, key, &from, Landing::Adopt(from.item));
         state.await_one(&self.call, id).inspect_err(|_| state.engine.recall(id))?;
         let parcel = match state.engine.operations[id].block.take() {

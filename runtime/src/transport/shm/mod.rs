@@ -264,8 +264,9 @@ impl Shm {
     }
 
     /// Whether `peer` shares this memory.
+    #[inline]
     pub fn is_neighbour(&self, peer: Peer) -> bool {
-        self.neighbours.binary_search(&peer).is_ok()
+        self.is_open_to(peer) || self.neighbours.binary_search(&peer).is_ok()
     }
 
     /// Wakes a neighbour, if it sleeps.
