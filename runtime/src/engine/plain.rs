@@ -78,7 +78,16 @@ impl Engine {
         !self.is_busy() && self.unexpected.is_empty() && !self.steered
     }
 
-    /// Only for an engine that is [at rest](Self::is_at_rest), and the sender that the key names.
+    /// The same for the messages with this key, on an engine that has no output.
+    #[inline]
+    pub fn would_match_next(&mut self, key: &Key) -> bool {
+        key.shape() == 0
+            && !(self.has_output() || self.steered)
+            && self.posted.find_receive(key).is_none()
+            && self.unexpected.peek(key).is_none()
+    }
+
+    /// Only for an engine of which one of those is true, and the sender that the key names.
     #[inline(always)]
     pub fn expect<'a>(&'a mut self, wanted: &'a Wanted, from: Peer) -> Expectation<'a> {
         let (link, outbox) = self.links.with_outbox(from);

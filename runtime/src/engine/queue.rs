@@ -111,6 +111,8 @@ impl Queue {
             while self.entries[self.front].id == NONE {
                 self.front += 1;
             }
+            // Otherwise an entry that stays would push each later one further from the front.
+            while !self.indexed && self.entries.pop_if(|entry| entry.id == NONE).is_some() {}
         }
         id
     }

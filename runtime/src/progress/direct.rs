@@ -1,10 +1,11 @@
-//! The first moments of a blocking receive or a meeting, on a rank with nothing else under way.
+//! The first moments of a blocking receive or a meeting, on a rank with nothing else under way
+//! but the waits of other threads.
 //!
 //! The call looks straight at the one place where its news will be. It makes no operation, searches
 //! no queue and reads no clock. If the news is late or unusual, the call waits as any other does.
 
 use super::{Entered, State};
-use crate::engine::{Expectation, Wanted};
+use crate::engine::{Expectation, Key, Wanted};
 use crate::frame::Header;
 use crate::os::cores::yield_core;
 use crate::transport::shm::{Look, Meeting};
@@ -24,6 +25,15 @@ impl State {
             && self.waiting == 0
             && self.engine.is_at_rest()
             && !self.transport.holds_output()
+    }
+
+    /// Whether other threads wait, and drive what is under way, but want no message with this key.
+    #[inline(never)]
+    fn is_apart_from_others(&mut self, key: &Key) -> bool {
+        self.waiting > 0
+            && !self.wary
+            && !self.transport.holds_output()
+            && self.engine.would_match_next(key)
     }
 }
 
@@ -60,12 +70,13 @@ impl Entered<'_> {
         if self.epoch.is_multiple_of(GENERAL_EVERY) && self.rank.settings.hosts.len() > 2 {
             return None;
         }
-        while self.is_at_rest() {
+        while self.is_at_rest() || self.is_apart_from_others(&wanted.key) {
+            let spins = self.spins(false);
             let (state, contenders) = self.state.with_contenders();
             let mut expectation = state.engine.expect(wanted, peer);
             let look = state.transport.shm.await_frame(
                 peer,
-                state.manners.spins(false),
+                spins,
                 || contenders.any(),
                 #[inline(always)]
                 |header, payload| {

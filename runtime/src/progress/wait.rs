@@ -93,8 +93,7 @@ impl Entered<'_> {
             return true;
         }
         self.rank.helper.note_driven();
-        let among_others = self.waiting > self.sleepers + usize::from(counted);
-        let (spins, mut idle_polls) = (self.manners.spins(among_others), 0);
+        let (spins, mut idle_polls) = (self.spins(counted), 0);
         let mut asked = self.transport.shm.await_answer(spins);
         loop {
             let moved = self.pump();
@@ -112,6 +111,13 @@ impl Entered<'_> {
                 return false;
             }
         }
+    }
+
+    /// How many polls in vain this thread may make. `counted` is as for `spin`.
+    #[inline(always)]
+    pub(super) fn spins(&mut self, counted: bool) -> u32 {
+        let among_others = self.waiting > self.sleepers + usize::from(counted);
+        self.manners.spins(among_others)
     }
 
     /// Does what can be done now, for a call that only looks.
