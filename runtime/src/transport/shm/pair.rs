@@ -116,7 +116,7 @@ impl Pair {
         header: &Header,
         payload: &[u8],
     ) -> Option<usize> {
-        let part = &payload[..part_bytes(header, payload.len(), shuttles.bytes)];
+        let part = &payload[..part_bytes(header, payload.len(), shuttles.next_bytes())];
         let fits = part.len() > EARLY_BYTES && self.writer.has_room(self.shape.toll(part.len()));
         let taken = match fits.then(|| shuttles.take(part.len())).flatten() {
             Some(shuttle) => {

@@ -18,6 +18,10 @@ pub const MOST_HELD: usize = 8;
 /// A payload of this size repays a visit to a bank by each of its ranks.
 pub const LARGE_BYTES: usize = 32 << 10;
 
+/// No more than this goes in one that is drawn. Filling them would slow a long stream by a fifth,
+/// since they would leave the caches.
+const DRAWN_BYTES: usize = 256 << 10;
+
 /// A rank may draw so many for small payloads before it has received any.
 pub const SMALL_DRAWS: usize = 4;
 
@@ -64,6 +68,12 @@ impl Shuttles {
     pub fn berth(&self, shuttle: Shuttle) -> *mut u8 {
         let number = (shuttle.0 as usize).min(self.banks.len() * PER_BANK - 1);
         self.memory.as_ptr().cast::<u8>().wrapping_add(number * self.bytes)
+    }
+
+    /// How much to put in the next one.
+    #[inline(always)]
+    pub fn next_bytes(&self) -> usize {
+        if self.held.is_empty() { self.bytes.min(DRAWN_BYTES) } else { self.bytes }
     }
 
     /// One for a payload of this size, unless the ring is the better way or none is left.
