@@ -9,15 +9,12 @@ use nix::sys::epoll::{Epoll, EpollEvent, EpollFlags};
 use nix::sys::socket::{MsgFlags, recv, send, sendmsg};
 
 use super::tcp;
-use super::wire::{Inbox, Prefix};
+use super::wire::{COPIED_BYTES, Inbox, LEAD_BYTES, Prefix};
 use crate::frame::{CUT_BYTES, Header, Inlet, Peer};
-
-/// A payload up to this size is copied behind its header. A larger one is written from where it is.
-pub const COPIED_BYTES: usize = 16 << 10;
 
 /// A long payload goes in pieces of this size: with its prefix, four of loopback's TCP segments.
 /// A few bytes more cost a fifth segment (5%), and with 1 MiB the receiver starts late (up to 30%).
-pub const PIECE_BYTES: usize = (4 * 65_483 - size_of::<Prefix>()) / CUT_BYTES * CUT_BYTES;
+pub const PIECE_BYTES: usize = (4 * 65_483 - LEAD_BYTES) / CUT_BYTES * CUT_BYTES;
 
 /// The last piece may be longer, to save a write. No more than this is copied when a socket fills.
 pub const LAST_PIECE_BYTES: usize = PIECE_BYTES * 3 / 2;

@@ -9,9 +9,9 @@ use std::time::Duration;
 use crossbeam_channel::{Sender, unbounded};
 use pcdp_protocol::Transport;
 
-use super::link::{BATCH_BYTES, COPIED_BYTES, LAST_PIECE_BYTES};
+use super::link::{BATCH_BYTES, LAST_PIECE_BYTES};
 use super::switchboard::MAX_UNPROVEN;
-use super::wire::READ_AHEAD_BYTES;
+use super::wire::{COPIED_BYTES, READ_AHEAD_BYTES};
 use super::*;
 use crate::frame::CUT_BYTES;
 use crate::transport::collector::Collector;

@@ -1,6 +1,7 @@
-//! Frames as a stream of bytes: the payload's length, the header, and the payload. No I/O.
+//! Frames as a stream of bytes: the payload's length, the header, padding if the payload is large,
+//! and the payload. No I/O.
 //!
-//! A payload is passed on as it comes, so a connection holds less than [`CUT_BYTES`] of it, and no
+//! A payload is passed on as it comes, so a connection holds less than [`LEAD_BYTES`] of a frame, and no
 //! length that a peer states is ever allocated.
 
 use std::io;
@@ -19,7 +20,18 @@ pub const READ_AHEAD_BYTES: usize = 64 << 10;
 const LEAST_ROOM_BYTES: usize = 4 << 10;
 
 const PREFIX_BYTES: usize = size_of::<Prefix>();
-const _: () = assert!(PREFIX_BYTES <= CUT_BYTES);
+
+/// A payload above this size is padded, and written from where it is. Others are copied.
+pub const COPIED_BYTES: usize = 16 << 10;
+
+/// What comes before a padded payload. The kernel starts a write on a fresh page, and large buffers
+/// start 0 or 16 bytes into one. A copy to 1 to 63 bytes further into a page than its source takes
+/// up to 1.8 times as long on some processors, which the prefix alone would bring about.
+pub const LEAD_BYTES: usize = 128;
+
+fn padding(payload_bytes: usize) -> &'static [u8] {
+    if payload_bytes > COPIED_BYTES { &[0; LEAD_BYTES - PREFIX_BYTES] } else { &[] }
+}
 
 /// What precedes a payload.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -34,9 +46,9 @@ impl Prefix {
         Self { payload_bytes: payload.len() as u64, header: *header }
     }
 
-    /// The whole frame, in two pieces.
-    pub fn before<'a>(&'a self, payload: &'a [u8]) -> [&'a [u8]; 2] {
-        [bytemuck::bytes_of(self), payload]
+    /// The whole frame, in pieces.
+    pub fn before<'a>(&'a self, payload: &'a [u8]) -> [&'a [u8]; 3] {
+        [bytemuck::bytes_of(self), padding(payload.len()), payload]
     }
 }
 
@@ -58,7 +70,7 @@ impl Inbox {
         inlet: &mut (impl Inlet + ?Sized),
         read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
     ) -> io::Result<usize> {
-        let mut room = &mut scratch[..PREFIX_BYTES + READ_AHEAD_BYTES];
+        let mut room = &mut scratch[..LEAD_BYTES + READ_AHEAD_BYTES];
         if let Some((header, left)) = self.open.filter(|open| open.1 > LEAST_ROOM_BYTES) {
             match inlet.room(from, &header).and_then(|room| room.get_mut(..left)) {
                 Some(room) => {
@@ -91,8 +103,10 @@ impl Inbox {
 
     fn cut(&mut self, from: Peer, mut bytes: &[u8], inlet: &mut (impl Inlet + ?Sized)) {
         let next_frame = |bytes: &mut &[u8]| {
-            let prefix: Prefix = bytemuck::pod_read_unaligned(bytes.split_off(..PREFIX_BYTES)?);
-            Some((prefix.header, prefix.payload_bytes as usize))
+            let prefix: Prefix = bytemuck::pod_read_unaligned(bytes.get(..PREFIX_BYTES)?);
+            let length = prefix.payload_bytes as usize;
+            bytes.split_off(..PREFIX_BYTES + padding(length).len())?;
+            Some((prefix.header, length))
         };
         while let Some((header, left)) = self.open.take().or_else(|| next_frame(&mut bytes)) {
             let Some(payload) = bytes.split_off(..left) else {
@@ -117,7 +131,18 @@ mod tests {
     #[test]
     fn frames_survive_being_split_anywhere() {
         let mut random = fastrand::Rng::with_seed(1);
-        let sizes = [0, 1, 63, 64, 65, 4_097, READ_AHEAD_BYTES + 1, 2 * SCRATCH_BYTES + 1, 3];
+        let sizes = [
+            0,
+            1,
+            63,
+            64,
+            65,
+            COPIED_BYTES,
+            COPIED_BYTES + 1,
+            READ_AHEAD_BYTES + 1,
+            2 * SCRATCH_BYTES + 1,
+            3,
+        ];
         let payload =
             |n: usize| (0..sizes[n % sizes.len()]).map(|at| (at % 251 + n) as u8).collect();
         let sent: Vec<_> = (0..72).map(|n| (Peer(1), n as u32, payload(n))).collect();
@@ -133,7 +158,7 @@ mod tests {
             let most = 1 << random.u32(0..18);
             let read = |room: &mut [u8]| (&mut rest).take(random.u64(1..=most)).read(room);
             assert!(inbox.fill(Peer(1), &mut scratch, &mut collector, read).unwrap() > 0);
-            assert!(inbox.held.len() < CUT_BYTES);
+            assert!(inbox.held.len() < LEAD_BYTES);
         }
         assert!(collector.frames == sent);
     }
