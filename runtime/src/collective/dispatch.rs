@@ -194,6 +194,9 @@ pub async fn allgather(
         (Allgather::ByHost, Some(hosts), Blocks::Equal(bytes)) if let Some(runs) = &hosts.runs => {
             Box::pin(by_host::allgather(team, &hosts.by_host, runs, input, output, bytes)).await
         }
+        (Allgather::ByRoot, _, Blocks::Equal(_)) => {
+            Box::pin(allgather_rooted::allgather(team, input, output, blocks)).await
+        }
         _ => allgather_doubling::allgather(team, input, output, blocks).await,
     }
 }

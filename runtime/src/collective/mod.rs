@@ -18,6 +18,7 @@ macro_rules! inlined {
 
 mod allgather_doubling;
 mod allgather_ring;
+mod allgather_rooted;
 mod allreduce_doubling;
 mod allreduce_halving;
 mod alltoall_bruck;

@@ -40,7 +40,7 @@ algorithms! {
     Allreduce { Doubling, Halving, Sliced, Tree, ByHost }
     ReduceScatter { Whole, Sliced }
     Rooted { Direct, Binomial }
-    Allgather { Doubling, Direct, Ring, ByHost }
+    Allgather { Doubling, Direct, Ring, ByHost, ByRoot }
     Alltoall { Pairwise, Direct, Bruck, Paced }
 }
 
@@ -205,6 +205,10 @@ pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
     match () {
         _ if bytes <= 16 * KIB && hosts => Allreduce::ByHost,
         _ if bytes <= 16 * KIB && crowded && ranks > 2 => Allreduce::Tree,
+        // Halving takes twice the steps, each a system call and a turn.
+        _ if crowded && ranks > 2 && by_sockets(team) && (bytes <= 256 * KIB || ranks == 3) => {
+            Allreduce::Tree
+        }
         _ if bytes <= 16 * KIB => Allreduce::Doubling,
         _ if ranks.is_power_of_two() || crowded || hosts => Allreduce::Halving,
         _ if bytes >= ranks * 8 * KIB => Allreduce::Sliced,
@@ -242,6 +246,9 @@ pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
     match () {
         _ if ranks <= 2 => Allgather::Ring,
         _ if crowded && !by_sockets(team) => Allgather::Direct,
+        // The fewest messages take up to a third less time, and then the fewest steps.
+        _ if crowded && bytes <= ranks * 16 * KIB => Allgather::ByRoot,
+        _ if crowded && bytes <= ranks * 256 * KIB => Allgather::Doubling,
         _ if bytes > ranks * 16 * KIB => Allgather::Ring,
         _ if hosts => Allgather::ByHost,
         _ => Allgather::Doubling,
