@@ -106,21 +106,24 @@ pub const FORCED_BULK: usize = 5;
 #[inline(always)]
 fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
     let (ranks, crowded, _) = job(team);
+    // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
+    let wanted =
+        if crowded { (4096 * KIB / ranks.next_power_of_two()).max(256 * KIB) } else { 128 * KIB };
     let segment = match team.placement.forced {
         Some(forced) if cfg!(test) => (forced == FORCED_BULK).then_some(8 * ranks + 3),
-        // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
-        _ => (pays && ranks > 2).then_some(if crowded { 1024 * KIB } else { 128 * KIB }),
+        _ => (pays && ranks > 2).then_some(wanted),
     };
     segment.filter(|_| ranks > 1 && team.task.is_none())
 }
 
 /// With less, the root gains more by not waiting for the others than by writing only once. Three or
 /// four crowded ranks are up to a third quicker by messages, until those are no longer eager. Readers
-/// wait for the first segment, so it is never large.
+/// wait for the first segment, so it is large only where a meeting takes many turns.
 #[inline(always)]
 pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
     let least = if team.placement.crowded && team.size <= 4 { 2048 * KIB + 1 } else { 16 * KIB };
-    bulk(team, bytes >= least).map(|segment| segment.min(256 * KIB))
+    let is_throng = team.placement.crowded && team.size >= 16;
+    bulk(team, bytes >= least).map(|it| if is_throng { 2 * it } else { it.min(256 * KIB) })
 }
 
 /// Up the tree the data is copied no more often, so slices win only once its depth counts. With

@@ -53,6 +53,6 @@ impl Sink for Transport {
     }
 
     fn is_far(&self, to: Peer) -> bool {
-        self.shm.is_crowded() || self.sockets.is_some() && !self.shm.is_neighbour(to)
+        self.shm.is_slow_to_ask() || self.sockets.is_some() && !self.shm.is_neighbour(to)
     }
 }

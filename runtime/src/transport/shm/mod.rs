@@ -258,9 +258,10 @@ impl Shm {
         }
     }
 
-    /// Whether the host has more ranks than cores.
-    pub fn is_crowded(&self) -> bool {
-        self.callers.crowded
+    /// Whether a question costs a turn on a core, and the ranks are so few that all their large
+    /// messages fit the caches. Then not asking takes a third off; among eight or more it can add half.
+    pub fn is_slow_to_ask(&self) -> bool {
+        self.callers.crowded && self.neighbours.len() <= 4
     }
 
     /// Whether `peer` shares this memory.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::pair::{Look, Pair};
 use super::shape::STEP_BYTES;
-use super::shuttles::{LARGE_BYTES, MOST_HELD, PER_BANK, SMALL_DRAWS, Shuttles};
+use super::shuttles::{LARGE_BYTES, MOST_HELD, PER_BANK, Shuttles};
 use super::slot::INLINE_BYTES;
 use super::{Segment, Shm, Way};
 use crate::frame::{Header, Inlet, Peer};
@@ -54,7 +54,7 @@ fn put((pair, shuttles): &mut End, header: &Header, payload: &[u8]) -> bool {
 
 /// Sends `frames` frames of `bytes` through a ring that holds `capacity` of them. The first
 /// `early` are written before the reader starts, which keeps the number of orders down. The first
-/// `beside` go by a baton or a shuttle.
+/// `beside` go by a baton.
 fn stream(bytes: usize, capacity: usize, early: usize, beside: usize, frames: usize) {
     let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
     let (mut writer, mut reader) = (segment.end(0, 1), segment.end(1, 0));
@@ -95,12 +95,12 @@ fn a_frame_in_the_ring_never_overtakes_one_by_a_baton() {
 
 #[test]
 fn payload_bytes_are_read_after_they_are_written_and_reused_after_they_are_read() {
-    check(2, || stream(16 << 10, 2, SMALL_DRAWS, SMALL_DRAWS, SMALL_DRAWS + 4));
+    check(2, || stream(16 << 10, 2, 0, 0, 4));
 }
 
 /// Two ranks take turns, so one baton or one shuttle carries everything.
 fn rally<const BYTES: usize>() {
-    let segment = Segment::map(new_memory().unwrap().as_fd(), 512).unwrap();
+    let segment = Segment::map(new_memory().unwrap().as_fd(), 2).unwrap();
     let used = witnesses(1);
     let player = |me: usize| {
         let (mut pair, used) = (segment.end(me, 1 - me), used.clone());

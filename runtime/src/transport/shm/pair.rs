@@ -44,6 +44,8 @@ pub struct Pair {
     shape: Shape,
     /// Whether a frame has gone into the ring since one last came.
     spoke_last: bool,
+    /// Whether shuttles may go this way: they roam, or a payload of their size has come the other.
+    is_route: bool,
     /// Frames by any way, wrapping. Each frame is marked with its number among them.
     sent: u32,
     received: u32,
@@ -73,6 +75,7 @@ impl Pair {
                 ),
                 shape,
                 spoke_last: false,
+                is_route: shape.shuttles_roam,
                 sent: 0,
                 received: 0,
                 followed: None,
@@ -117,7 +120,9 @@ impl Pair {
         payload: &[u8],
     ) -> Option<usize> {
         let part = &payload[..part_bytes(header, payload.len(), shuttles.next_bytes())];
-        let fits = part.len() > EARLY_BYTES && self.writer.has_room(self.shape.toll(part.len()));
+        let fits = part.len() > EARLY_BYTES
+            && self.is_route
+            && self.writer.has_room(self.shape.toll(part.len()));
         let taken = match fits.then(|| shuttles.take(part.len())).flatten() {
             Some(shuttle) => {
                 // SAFETY: there is room, the shuttle has just been taken, and the part fits it.
@@ -263,6 +268,7 @@ impl Pair {
     /// As for `large_payload`.
     #[inline(never)]
     unsafe fn release_large(&mut self, shuttles: &mut Shuttles, slot: &Slot, cargo: Cargo) -> bool {
+        self.is_route |= cargo.length() > EARLY_BYTES;
         if cargo.is_shuttled() {
             // SAFETY: the caller's promise.
             shuttles.keep(unsafe { slot.shuttle().read() });

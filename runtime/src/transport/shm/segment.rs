@@ -109,7 +109,7 @@ impl Segment {
 
     /// A board's offset among the boards, and its room for each post.
     fn board_place(number: usize, ranks: usize) -> (usize, usize) {
-        let wide_room = ((4 << 20) / ranks.next_power_of_two()).clamp(16 << 10, 1 << 20);
+        let wide_room = ((32 << 20) / ranks.next_power_of_two()).clamp(16 << 10, 1 << 20);
         let (wide, narrow) = (number.min(WIDE_BOARDS), number.saturating_sub(WIDE_BOARDS));
         let offset =
             wide * Board::bytes(ranks, wide_room) + narrow * Board::bytes(ranks, POST_BYTES);

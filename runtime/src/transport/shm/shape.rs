@@ -44,6 +44,9 @@ pub struct Shape {
     hot_bytes: u32,
     /// The size of a shuttle. Each one more that a message takes adds 300 to 500 ns.
     pub shuttle_bytes: usize,
+    /// Whether shuttles also go where none comes back. Every rank that one passes through takes its
+    /// page faults anew, which round a ring of 64 adds more than half.
+    pub shuttles_roam: bool,
 }
 
 impl Shape {
@@ -58,7 +61,13 @@ impl Shape {
         let slots = share(8192).clamp(32, 256) as u32;
         let data_bytes = bytes(16 << 20);
         let shuttle_bytes = share(16 << 20).clamp(2 * CHUNK_BYTES, 1 << 20);
-        Self { slots, data_bytes, hot_bytes: bytes(512 << 10), shuttle_bytes }
+        Self {
+            slots,
+            data_bytes,
+            hot_bytes: bytes(512 << 10),
+            shuttle_bytes,
+            shuttles_roam: ranks <= 32,
+        }
     }
 
     /// The part of the hot bytes that payloads of this size use. Each page costs both ends a fault,

@@ -23,7 +23,7 @@ pub const LARGE_BYTES: usize = 32 << 10;
 const DRAWN_BYTES: usize = 256 << 10;
 
 /// A rank may draw so many for small payloads before it has received any.
-pub const SMALL_DRAWS: usize = 4;
+const SMALL_DRAWS: usize = 4;
 
 /// A bit for each of its shuttles that is out.
 #[repr(C, align(128))]
