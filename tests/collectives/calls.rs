@@ -167,3 +167,18 @@ fn a_timer_gives_every_rank_the_same_spread() {
     });
     assert!(timings.unwrap().windows(2).all(|pair| pair[0] == pair[1]));
 }
+
+#[test]
+fn an_alltoall_of_large_blocks_ends_though_only_one_rank_works_in_place() {
+    use pcdp::raw::{Blocks, Call, ElementType};
+    const BLOCK: usize = 100_000;
+    run(5, |world| {
+        let (input, blocks) = (vec![world.rank() as u8; 5 * BLOCK], Blocks::Equal(BLOCK));
+        let (mut output, apart) = (input.clone(), (world.rank() > 0).then_some((&*input, blocks)));
+        let raw = world.raw(Call::here("alltoall"));
+        raw.alltoall(apart, &mut output, blocks, ElementType::of::<u8>())?;
+        assert!((0..).zip(output.chunks(BLOCK)).all(|(rank, block)| *block == [rank; BLOCK]));
+        Ok(())
+    })
+    .unwrap();
+}

@@ -1,7 +1,8 @@
-//! Alltoall of large blocks in n − 1 steps, with one block from each rank on its way at a time, so
+//! Alltoall of large blocks in n steps, with one block from each rank on its way at a time, so
 //! that it is taken in while it is still in the caches. All receives are started first, so a block
 //! from a rank that is ahead needs no further copy.
 
+use super::alltoall_pairwise::partners;
 use super::{Blocks, Team, table};
 use crate::error::Result;
 
@@ -18,13 +19,14 @@ pub async fn alltoall(
         true => own = block,
         false => receives[from] = Some(team.receive(block, from)),
     });
-    for step in 1..team.size {
-        let (to, block) = (team.ahead(step), &input[sent.of(team.ahead(step))]);
+    // In this order, since a rank that works in place goes by the pairwise algorithm.
+    for to in partners(team) {
+        let block = &input[sent.of(to)];
         let send = match table::waits_to_be_asked(team, block.len()) {
             true => team.send_when_asked(block, to),
             false => team.send(block, to),
         };
-        if let Some(receive) = receives[team.behind(step)].take() {
+        if let Some(receive) = receives[to].take() {
             receive.await?;
         }
         send.await?;

@@ -5,6 +5,13 @@ use super::scratch::Scratch;
 use super::{Blocks, Team};
 use crate::error::Result;
 
+/// The ranks that this one swaps with, in order.
+#[inline]
+pub fn partners(team: &Team<'_>) -> impl Iterator<Item = usize> + use<> {
+    let (me, size) = (team.me, team.size);
+    (size - me..size).chain(0..size - me).filter(move |&it| it != me)
+}
+
 /// As [`alltoall`](super::alltoall).
 pub async fn alltoall(
     team: &Team<'_>,
@@ -13,7 +20,7 @@ pub async fn alltoall(
     blocks: Blocks<'_>,
 ) -> Result<()> {
     let me = team.me;
-    for other in (team.size - me..team.size).chain(0..team.size - me).filter(|&it| it != me) {
+    for other in partners(team) {
         let block = &mut output[blocks.of(other)];
         match input {
             Some((input, sent)) => {

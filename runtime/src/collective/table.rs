@@ -121,7 +121,8 @@ fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
 /// wait for the first segment, so it is large only where a meeting takes many turns.
 #[inline(always)]
 pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    let least = if team.placement.crowded && team.size <= 4 { 2048 * KIB + 1 } else { 16 * KIB };
+    let least =
+        if team.placement.crowded && team.rank.on_host <= 4 { 2048 * KIB + 1 } else { 16 * KIB };
     let is_throng = team.placement.crowded && team.size >= 16;
     bulk(team, bytes >= least).map(|it| if is_throng { 2 * it } else { it.min(256 * KIB) })
 }

@@ -1,8 +1,8 @@
 //! The first moments of a blocking receive or a meeting, on a rank with nothing else under way
 //! but the waits of other threads.
 //!
-//! The call looks straight at the one place where its news will be. It makes no operation, searches
-//! no queue and reads no clock. If the news is late or unusual, the call waits as any other does.
+//! The call looks straight at the one place where its news will be. It makes no operation and
+//! reads no clock. If the news is late or unusual, the call waits as any other does.
 
 use super::{Entered, State};
 use crate::engine::{Expectation, Key, Wanted};
