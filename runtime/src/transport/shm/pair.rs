@@ -144,10 +144,12 @@ impl Pair {
         let mut steps = payload.chunks(if self.spoke_last { STRIDE_BYTES } else { STEP_BYTES });
         let first = steps.next().unwrap_or_default();
         let (mut length, cargo) = (first.len(), |length| Cargo::in_shuttle(length, payload.len()));
-        let frame = Outgoing { header, payload: first, cargo: cargo(length) };
+        let frame = Outgoing { header, payload: &[], cargo: cargo(length) };
         // SAFETY: the caller's promise. The reader is shown each step only once it is written.
         unsafe {
             let slot = self.writer.next_slot().as_ref();
+            // The slot comes second, or the copy would wait for a line that the reader polls.
+            memory::copy_to(berth, first);
             slot.shuttle().write(shuttle);
             self.writer.put_beside(self.sent, frame, berth, self.shape.toll(payload.len()));
             for step in steps {
