@@ -11,7 +11,7 @@ use crate::{A_WHILE, DEADLOCK};
 const VICTIM: usize = 3;
 const KILLED: &str = "pcdprun: rank 3 was killed by SIGKILL\n";
 /// So many numbers are too many to buffer, on any transport.
-const LARGE: usize = 600_000;
+const LARGE: usize = 300_000;
 
 /// On each transport, runs four ranks of which the last is killed once it has talked to all.
 /// The others go on to `survive` at once, whether or not they have heard.

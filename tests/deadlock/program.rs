@@ -35,7 +35,7 @@ pub type Program = Vec<Vec<Op>>;
 pub type Seen = Vec<(usize, usize)>;
 
 /// Words in a message too large for any buffering, or for a ring or a socket to take at once.
-pub const LARGE: usize = 600_000;
+pub const LARGE: usize = 400_000;
 
 /// How many words each message of a program has.
 pub fn words(seed: u64) -> usize {

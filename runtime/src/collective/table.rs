@@ -10,9 +10,13 @@
 use pcdp_protocol::Transport;
 
 use super::{Blocks, Reduce as Operator, Team};
+use crate::engine::FAR_EAGER_BYTES;
 use crate::transport::shm::POST_BYTES;
 
 const KIB: usize = 1 << 10;
+
+/// Blocks of this size are quicker one at a time: by a fifth among 16 ranks, and by half on sockets.
+const PACED_BYTES: usize = 64 * KIB;
 
 /// Declares a collective's algorithms, in the order that `Placement::forced` counts them.
 macro_rules! algorithms {
@@ -121,8 +125,11 @@ fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
 /// wait for the first segment, so it is large only where a meeting takes many turns.
 #[inline(always)]
 pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    let least =
-        if team.placement.crowded && team.rank.on_host <= 4 { 2048 * KIB + 1 } else { 16 * KIB };
+    let least = if team.placement.crowded && team.rank.on_host <= 4 {
+        FAR_EAGER_BYTES + 1
+    } else {
+        16 * KIB
+    };
     let is_throng = team.placement.crowded && team.size >= 16;
     bulk(team, bytes >= least).map(|it| if is_throng { 2 * it } else { it.min(256 * KIB) })
 }
@@ -145,9 +152,6 @@ pub fn bulk_allreduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
 pub fn bulk_allgather(team: &Team<'_>) -> Option<usize> {
     bulk(team, true)
 }
-
-/// Blocks of this size are quicker one at a time: by a fifth among 16 ranks, and by half on sockets.
-const PACED_BYTES: usize = 64 * KIB;
 
 /// The same for blocks of so many `bytes`, until many ranks cut them into small pieces.
 #[inline(always)]

@@ -59,7 +59,7 @@ use crate::memory::Storage;
 pub const EAGER_BYTES: usize = 512 << 10;
 
 /// The same over a socket, where asking takes 7 µs or more, and where it takes a turn on a core.
-const FAR_EAGER_BYTES: usize = 2 << 20;
+pub const FAR_EAGER_BYTES: usize = 2 << 20;
 
 /// One rank's messages.
 pub struct Engine {

@@ -1,7 +1,7 @@
 //! Sending and receiving blocks of shared memory.
 
 use super::{Inbound, Outbound, Raw, Status, Storage};
-use crate::engine::{Landing, Purpose, Stamp, Wanted};
+use crate::engine::Landing;
 use crate::heap::Block;
 use crate::{Error, Result, Source};
 
@@ -76,14 +76,7 @@ impl Raw<'_> {
         let Some(key) = self.key(from.source, from.tag)? else {
             return Ok((Parcel::Private(Storage::default()), Status::EMPTY));
         };
-        let label = state.engine.labels.id(&self.call, from.element, &Purpose::NONE);
-        let wanted = Wanted {
-            label,
-            key,
-            stamp: Stamp::default(),
-            room: usize::MAX,
-            item: from.item.size(),
-        };
+        let wanted = self.wanted(&mut state, key, &from, usize::MAX);
         let mut taken = None;
         let tag = state.take_directly(&wanted, |expectation, header, _| {
             taken = expectation

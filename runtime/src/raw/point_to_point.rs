@@ -91,6 +91,19 @@ impl Raw<'_> {
         Ok(Some(Key::new(self.group.context, peer, tag)))
     }
 
+    /// What a receive with so much `room` asks of its message.
+    #[inline(always)]
+    pub(super) fn wanted(
+        &self,
+        state: &mut State,
+        key: Key,
+        from: &Inbound,
+        room: usize,
+    ) -> Wanted {
+        let label = state.engine.labels.id(&self.call, from.element, &Purpose::NONE);
+        Wanted { label, key, stamp: Stamp::default(), room, item: from.item.size() }
+    }
+
     #[inline(always)]
     pub(super) fn post(
         &self,
@@ -166,15 +179,13 @@ impl Raw<'_> {
         key: Key,
         from: &Inbound,
     ) -> Result<Status> {
-        let label = state.engine.labels.id(&self.call, from.element, &Purpose::NONE);
-        let (stamp, room, item) = (Stamp::default(), buffer.len(), from.item.size());
+        let wanted = self.wanted(state, key, from, buffer.len());
         let mut bytes = 0;
         let land = |payload: &[u8]| {
             bytes = payload.len();
             memory::copy_in(&mut buffer[..bytes], payload);
         };
-        match (state.receive_directly(&Wanted { label, key, stamp, room, item }, land), from.source)
-        {
+        match (state.receive_directly(&wanted, land), from.source) {
             (Some(tag), Source::Rank(source)) => Ok(Status { source, tag, bytes }),
             _ => self.post_and_complete(state, buffer, key, from),
         }

@@ -6,9 +6,10 @@
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use super::pair::{Look, Pair};
+use super::pair::Look;
+use super::segment::End;
 use super::shape::STEP_BYTES;
-use super::shuttles::{LARGE_BYTES, MOST_HELD, PER_BANK, Shuttles};
+use super::shuttles::{LARGE_BYTES, MOST_HELD, PER_BANK};
 use super::slot::INLINE_BYTES;
 use super::{Segment, Shm, Way};
 use crate::frame::{Header, Inlet, Peer};
@@ -16,8 +17,6 @@ use crate::os::fence::Fences;
 use crate::os::mapping::new_memory;
 use crate::os::sync::{check, spawn, yield_now};
 use crate::transport::collector::Collector;
-
-type End = (Pair, Shuttles);
 
 /// Fails if two threads touch it, and neither is ordered after the other.
 #[derive(Default)]

@@ -83,6 +83,10 @@ impl<T: ?Sized> std::ops::Deref for Shared<T> {
     }
 }
 
+/// One end of a pair, with its rank's shuttles.
+#[cfg(test)]
+pub(super) type End = (Pair, Shuttles);
+
 /// A host's shared memory: a door, a bank and a set of callers for each rank, the boards, the
 /// shuttles, and a ring for each pair.
 pub struct Segment {
@@ -179,9 +183,8 @@ impl Segment {
         self.mapping.populate(self.ring_at(other, me), bytes);
     }
 
-    /// One end of a pair, with its rank's shuttles.
     #[cfg(test)]
-    pub(super) fn end(&self, me: usize, other: usize) -> (Pair, Shuttles) {
+    pub(super) fn end(&self, me: usize, other: usize) -> End {
         (self.pair(me, other), self.shuttles(me))
     }
 

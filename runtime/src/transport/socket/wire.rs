@@ -137,6 +137,7 @@ mod tests {
             63,
             64,
             65,
+            4_097,
             COPIED_BYTES,
             COPIED_BYTES + 1,
             READ_AHEAD_BYTES + 1,

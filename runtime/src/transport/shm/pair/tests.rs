@@ -5,14 +5,12 @@ use std::os::fd::AsFd;
 
 use fastrand::Rng;
 
-use super::super::Segment;
+use super::super::segment::{End, Segment};
 use super::super::shuttles::{LARGE_BYTES, PER_BANK};
 use super::super::slot::INLINE_BYTES;
-use super::{Cargo, Header, Look, Pair, Peer, STEP_BYTES, Shuttles};
+use super::{Cargo, Header, Look, Peer, STEP_BYTES};
 use crate::os::mapping::new_memory;
 use crate::transport::collector::Collector;
-
-type End = (Pair, Shuttles);
 
 /// Both ends of a pair among so many ranks. With 512, rings have 32 slots.
 fn ends(ranks: usize) -> [End; 2] {
