@@ -40,6 +40,9 @@ use crate::os::fence::Fences;
 /// faults would add 0.1 ms to each pair's first few hundred messages.
 const WARM_PAIRS: u32 = 8;
 
+/// The large messages of so many ranks all fit the caches.
+pub const FEW_RANKS: usize = 4;
+
 /// One rank's ends of its rings.
 pub struct Shm {
     segment: Segment,
@@ -80,12 +83,14 @@ impl Shm {
         if fences.are_lopsided() {
             segment.count_registered();
         }
+        let mut shuttles = segment.shuttles(place);
+        shuttles.is_thronged = crowded && neighbours.len() > FEW_RANKS;
         Ok(Self {
             door: segment.door(place),
             partners: Vec::new(),
             polled: Vec::new(),
             callers: Callers::new(&segment, place, crowded, fences),
-            shuttles: segment.shuttles(place),
+            shuttles,
             pairs_to_warm: if crowded { 0 } else { WARM_PAIRS },
             asked: None,
             at_boards: Restraint::default(),
@@ -261,7 +266,7 @@ impl Shm {
     /// Whether a question costs a turn on a core, and the ranks are so few that all their large
     /// messages fit the caches. Then not asking takes a third off; among eight or more it can add half.
     pub fn is_slow_to_ask(&self) -> bool {
-        self.callers.crowded && self.neighbours.len() <= 4
+        self.callers.crowded && self.neighbours.len() <= FEW_RANKS
     }
 
     /// Whether `peer` shares this memory.

@@ -131,13 +131,13 @@ fn a_shuttle_from_a_bank_has_one_user_at_a_time() {
         let segment = Segment::map(new_memory().unwrap().as_fd(), 1).unwrap();
         let (mut giver, used) = (segment.shuttles(0), witnesses(PER_BANK));
         let mut all: Vec<_> = std::iter::from_fn(|| giver.take(LARGE_BYTES)).collect();
-        all.drain(..MOST_HELD).for_each(|shuttle| giver.keep(shuttle));
+        all.drain(..MOST_HELD).for_each(|shuttle| giver.keep(shuttle, 0));
         let takers = [(); 2].map(|()| {
             let (mut taker, used) = (segment.shuttles(0), used.clone());
             spawn(move || _ = taker.take(LARGE_BYTES).inspect(|it| used[it.0 as usize].touch()))
         });
         used[all[0].0 as usize].touch();
-        giver.keep(all[0]);
+        giver.keep(all[0], 0);
         takers.into_iter().for_each(|taker| taker.join().unwrap());
     });
 }

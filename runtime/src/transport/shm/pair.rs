@@ -273,7 +273,8 @@ impl Pair {
         self.is_route |= cargo.length() > EARLY_BYTES;
         if cargo.is_shuttled() {
             // SAFETY: the caller's promise.
-            shuttles.keep(unsafe { slot.shuttle().read() });
+            let (shuttle, (header, _)) = unsafe { (slot.shuttle().read(), slot.read()) };
+            shuttles.keep(shuttle, header.bytes);
             return self.reader.advance_past(cargo, self.shape.toll(cargo.length()));
         } else if cargo.length() > EARLY_BYTES {
             shuttles.note_missed();

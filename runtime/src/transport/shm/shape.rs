@@ -47,6 +47,9 @@ pub struct Shape {
     /// Whether shuttles also go where none comes back. Every rank that one passes through takes its
     /// page faults anew, which round a ring of 64 adds more than half.
     pub shuttles_roam: bool,
+    /// How many large ones may be on their way. Among many ranks the data has left the caches by its
+    /// receiver's turn in any case, and a whole message in one turn takes a third less time.
+    most_loaded: usize,
 }
 
 impl Shape {
@@ -67,6 +70,7 @@ impl Shape {
             hot_bytes: bytes(512 << 10),
             shuttle_bytes,
             shuttles_roam: ranks <= 32,
+            most_loaded: if ranks <= 32 { 4 } else { 8 },
         }
     }
 
@@ -88,7 +92,7 @@ impl Shape {
     /// are on their way, and so the memory that a stream goes through.
     #[inline(always)]
     pub fn toll(self, whole: usize) -> usize {
-        if whole < LARGE_BYTES { 0 } else { self.data_bytes as usize / 4 }
+        if whole < LARGE_BYTES { 0 } else { self.data_bytes as usize / self.most_loaded }
     }
 
     pub fn data_at(self) -> usize {

@@ -22,6 +22,10 @@ pub const LARGE_BYTES: usize = 32 << 10;
 /// since they would leave the caches.
 const DRAWN_BYTES: usize = 256 << 10;
 
+/// Where many ranks share each core, the shuttles of a longer message are not kept. They would pass
+/// through every rank, and its page faults for them add up to half to the time.
+const ROAMING_BYTES: u64 = 2 << 20;
+
 /// A rank may draw so many for small payloads before it has received any.
 const SMALL_DRAWS: usize = 4;
 
@@ -54,13 +58,15 @@ pub struct Shuttles {
     memory: Shared<()>,
     /// The size of each.
     pub bytes: usize,
+    /// Whether many ranks share each core.
+    pub is_thronged: bool,
 }
 
 impl Shuttles {
     /// That of the rank at `place`. The shuttles lie one after another from `memory` on.
     pub fn new(banks: Shared<[Bank]>, place: usize, memory: Shared<()>, bytes: usize) -> Self {
         let (held, allowance) = (Vec::with_capacity(MOST_HELD), SMALL_DRAWS);
-        Self { held, allowance, banks, bank: place, memory, bytes }
+        Self { held, allowance, banks, bank: place, memory, bytes, is_thronged: false }
     }
 
     /// Where a shuttle's bytes are. Any number gives some shuttle's.
@@ -95,10 +101,11 @@ impl Shuttles {
         Some(Shuttle((bank * PER_BANK + bit) as u32))
     }
 
-    /// Keeps one whose payload has been read, or puts it back.
+    /// Keeps one that has been read, and brought part of a `whole` message, or puts it back.
     #[inline(always)]
-    pub fn keep(&mut self, shuttle: Shuttle) {
-        if self.held.len() < MOST_HELD { self.held.push(shuttle) } else { self.put_back(shuttle) }
+    pub fn keep(&mut self, shuttle: Shuttle, whole: u64) {
+        let is_wanted = self.held.len() < MOST_HELD && !(self.is_thronged && whole > ROAMING_BYTES);
+        if is_wanted { self.held.push(shuttle) } else { self.put_back(shuttle) }
     }
 
     fn put_back(&self, Shuttle(number): Shuttle) {

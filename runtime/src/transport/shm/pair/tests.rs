@@ -130,3 +130,15 @@ fn a_rank_that_leaves_puts_its_shuttles_back() {
     reader.1.leave();
     assert_eq!(std::iter::from_fn(|| writer.1.take(LARGE_BYTES)).count(), 2 * PER_BANK);
 }
+
+#[test]
+fn in_a_throng_only_the_shuttles_of_short_messages_are_kept() {
+    for (whole, left) in [(LARGE_BYTES, 2 * PER_BANK - 1), (64 << 20, 2 * PER_BANK)] {
+        let [(mut writer, mut drawn), mut reader] = ends(2);
+        reader.1.is_thronged = true;
+        let header = Header { bytes: whole as u64, ..Header::default() };
+        assert!(writer.put_large(&mut drawn, &header, &[0; LARGE_BYTES]).is_some());
+        assert!(take(&mut reader));
+        assert_eq!(std::iter::from_fn(|| drawn.take(LARGE_BYTES)).count(), left);
+    }
+}
