@@ -3,6 +3,7 @@
 
 use bytemuck::Pod;
 
+use crate::memory;
 use crate::os::hints::opaque;
 
 /// A function of two values that is compiled into a [`Kernel`].
@@ -42,8 +43,14 @@ impl<'a> Operand<'a> {
     /// Makes `output` hold the operand.
     #[inline(always)]
     pub(crate) fn copy_to(self, output: &mut [u8]) {
+        self.copy_out(output, false);
+    }
+
+    /// The same, as [`memory::copy_out`] does it.
+    #[inline(always)]
+    pub(crate) fn copy_out(self, output: &mut [u8], is_cold: bool) {
         if let Self::Bytes(bytes) = self {
-            crate::memory::copy(output, bytes);
+            memory::copy_out(output, bytes, is_cold);
         }
     }
 }

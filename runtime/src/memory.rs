@@ -8,6 +8,8 @@ use std::ptr::{self, NonNull};
 
 use bytemuck::Pod;
 
+use crate::os::stream;
+
 /// `to.copy_from_slice(from)`, without a call for the sizes of one or two numbers.
 #[inline(always)]
 pub fn copy(to: &mut [u8], from: &[u8]) {
@@ -36,6 +38,12 @@ pub fn copy_in(to: &mut [u8], from: &[u8]) {
     } else {
         copy(to, from)
     }
+}
+
+/// As [`copy`], and past the caches if `to` will have left them before it is read.
+#[inline(always)]
+pub fn copy_out(to: &mut [u8], from: &[u8], is_cold: bool) {
+    if is_cold { stream::copy(to, from) } else { copy(to, from) }
 }
 
 /// # Safety

@@ -5,6 +5,7 @@
 use super::alltoall_pairwise::partners;
 use super::{Blocks, Team, table};
 use crate::error::Result;
+use crate::memory;
 
 /// As [`alltoall`](super::alltoall).
 pub async fn alltoall(
@@ -13,11 +14,12 @@ pub async fn alltoall(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
+    let is_cold = table::is_cold(team, output.len());
     let (mut receives, mut own) = (Vec::new(), Default::default());
     receives.resize_with(team.size, || None);
     blocks.split(output, team.size, |from, block| match from == team.me {
         true => own = block,
-        false => receives[from] = Some(team.receive(block, from)),
+        false => receives[from] = Some(team.receive_block(block, from, is_cold)),
     });
     // In this order, since a rank that works in place goes by the pairwise algorithm.
     for to in partners(team) {
@@ -31,6 +33,6 @@ pub async fn alltoall(
         }
         send.await?;
     }
-    own.copy_from_slice(&input[sent.of(team.me)]);
+    memory::copy_out(own, &input[sent.of(team.me)], is_cold);
     Ok(())
 }

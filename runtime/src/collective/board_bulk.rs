@@ -10,10 +10,11 @@ use std::ops::Range;
 use super::board::{Post, meet_at, seat};
 use super::scratch::Scratch;
 use super::whole_tree::combine;
-use super::{Blocks, Reduce, Team};
+use super::{Blocks, Reduce, Team, table};
 use crate::engine::digest;
 use crate::error::Result;
 use crate::kernel::Operand;
+use crate::memory;
 use crate::transport::shm::Seat;
 
 /// The team's seat and the size of a segment, which is `wanted` or as near as the board allows.
@@ -34,8 +35,8 @@ fn copy_to_start(to: &mut [u8], from: &[u8]) {
     to[..from.len()].copy_from_slice(from);
 }
 
-fn copy_from_start(to: &mut [u8], from: &[u8]) {
-    to.copy_from_slice(&from[..to.len()]);
+fn copy_from_start(to: &mut [u8], from: &[u8], is_cold: bool) {
+    memory::copy_out(to, &from[..to.len()], is_cold);
 }
 
 /// As [`bcast`](super::bcast).
@@ -74,6 +75,7 @@ pub fn allgather(
     let (longest, sizes) =
         lengths.fold((0, 0), |(most, all), it| (it.max(most), digest((all, it))));
     let Some((seat, segment)) = segments(team, wanted, longest)? else { return Ok(false) };
+    let is_cold = table::is_cold(team, output.len());
     for index in 0..longest.div_ceil(segment).max(1) {
         let place = |rank| piece(blocks.of(rank), segment, index);
         let own = input.part(piece(0..blocks.of(team.me).len(), segment, index));
@@ -81,9 +83,9 @@ pub fn allgather(
         let write =
             |post: &mut [u8], output: &[u8]| copy_to_start(post, own.or(&output[place(team.me)]));
         let met = meet_at(team, post, output, write, |meeting, output| {
-            own.copy_to(&mut output[place(team.me)]);
+            own.copy_out(&mut output[place(team.me)], is_cold);
             for rank in team.others() {
-                copy_from_start(&mut output[place(rank)], meeting.post_of(rank));
+                copy_from_start(&mut output[place(rank)], meeting.post_of(rank), is_cold);
             }
         })?;
         if !met {
@@ -106,6 +108,7 @@ pub fn alltoall(
     if slot == 0 {
         return Ok(false);
     }
+    let is_cold = table::is_cold(team, output.len());
     for index in 0..block.div_ceil(slot) {
         let place = |rank| piece(Blocks::Equal(block).of(rank), slot, index);
         let post = Post { seat, bytes: slot * team.size, sizes: 0 };
@@ -115,9 +118,13 @@ pub fn alltoall(
             }
         };
         let met = meet_at(team, post, output, write, |meeting, output| {
-            input.part(place(team.me)).copy_to(&mut output[place(team.me)]);
+            input.part(place(team.me)).copy_out(&mut output[place(team.me)], is_cold);
             for from in team.others() {
-                copy_from_start(&mut output[place(from)], &meeting.post_of(from)[team.me * slot..]);
+                copy_from_start(
+                    &mut output[place(from)],
+                    &meeting.post_of(from)[team.me * slot..],
+                    is_cold,
+                );
             }
         })?;
         if !met {
@@ -150,6 +157,7 @@ pub fn reduce(
     // The result is worked out apart from `output` if that is the input, or if there is none.
     let direct = collects && matches!(input, Operand::Bytes(_));
     let apart = RefCell::new(Scratch::new(if direct { 0 } else { slot }));
+    let is_cold = table::is_cold(team, output.len());
     for index in 0..=bytes.div_ceil(slot * size) {
         let (result, own) =
             (|rank| index.checked_sub(1).map_or(0..0, |it| slice(it, rank)), slice(index, me));
@@ -167,7 +175,11 @@ pub fn reduce(
         };
         let met = meet_at(team, post, output, write, |meeting, output| {
             for from in team.others().filter(|_| collects) {
-                copy_from_start(&mut output[result(from)], &meeting.post_of(from)[from * slot..]);
+                copy_from_start(
+                    &mut output[result(from)],
+                    &meeting.post_of(from)[from * slot..],
+                    is_cold,
+                );
             }
             let posted = |rank| &meeting.post_of(rank)[me * slot..][..own.len()];
             match input {

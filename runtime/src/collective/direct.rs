@@ -3,20 +3,22 @@
 
 use super::batch::Batch;
 use super::scratch::Scratch;
-use super::{Blocks, Reduce, Team, whole_tree};
+use super::{Blocks, Reduce, Team, table, whole_tree};
 use crate::error::Result;
 use crate::kernel::Operand;
+use crate::memory;
 
 /// Starts receiving every other rank's block of `output`. Also gives this rank's own.
 fn receive_all<'t>(
     team: &'t Team<'_>,
     output: &'t mut [u8],
     blocks: Blocks<'_>,
+    is_cold: bool,
 ) -> (Batch<'t>, &'t mut [u8]) {
     let (mut batch, mut own) = (Batch::new(team), Default::default());
     blocks.split(output, team.size, |from, block| match from == team.me {
         true => own = block,
-        false => batch.push(team.receive(block, from)),
+        false => batch.push(team.receive_block(block, from, is_cold)),
     });
     (batch, own)
 }
@@ -69,7 +71,7 @@ pub async fn gather(
     if team.me != root {
         return team.send(input.or(output), root).await;
     }
-    let (batch, own) = receive_all(team, output, blocks);
+    let (batch, own) = receive_all(team, output, blocks, false);
     input.copy_to(own);
     batch.finish().await
 }
@@ -102,9 +104,10 @@ pub async fn allgather(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
-    let (mut batch, own) = receive_all(team, output, blocks);
-    input.copy_to(own);
-    let own = &*own;
+    let is_cold = table::is_cold(team, output.len());
+    let (mut batch, own) = receive_all(team, output, blocks, is_cold);
+    input.copy_out(own, is_cold);
+    let own = input.or(own);
     batch.send_to_others(|_| own);
     batch.finish().await
 }
@@ -116,8 +119,9 @@ pub async fn alltoall(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
-    let (mut batch, own) = receive_all(team, output, blocks);
+    let is_cold = table::is_cold(team, output.len());
+    let (mut batch, own) = receive_all(team, output, blocks, is_cold);
     batch.send_to_others(|to| &input[sent.of(to)]);
-    own.copy_from_slice(&input[sent.of(team.me)]);
+    memory::copy_out(own, &input[sent.of(team.me)], is_cold);
     batch.finish().await
 }

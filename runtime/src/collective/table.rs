@@ -11,9 +11,10 @@ use pcdp_protocol::Transport;
 
 use super::{Blocks, Reduce as Operator, Team};
 use crate::engine::FAR_EAGER_BYTES;
-use crate::transport::shm::POST_BYTES;
+use crate::transport::shm::{FEW_RANKS, POST_BYTES};
 
 const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
 
 /// Blocks of this size are quicker one at a time: by a fifth among 16 ranks, and by half on sockets.
 const PACED_BYTES: usize = 64 * KIB;
@@ -111,8 +112,11 @@ pub const FORCED_BULK: usize = 5;
 fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
     let (ranks, crowded, _) = job(team);
     // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
-    let wanted =
-        if crowded { (4096 * KIB / ranks.next_power_of_two()).max(256 * KIB) } else { 128 * KIB };
+    let wanted = match (crowded, ranks) {
+        (true, ..=8) => MIB,
+        (true, _) => 256 * KIB,
+        (false, _) => 128 * KIB,
+    };
     let segment = match team.placement.forced {
         Some(forced) if cfg!(test) => (forced == FORCED_BULK).then_some(8 * ranks + 3),
         _ => (pays && ranks > 2).then_some(wanted),
@@ -125,7 +129,7 @@ fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
 /// wait for the first segment, so it is large only where a meeting takes many turns.
 #[inline(always)]
 pub fn bulk_bcast(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    let least = if team.placement.crowded && team.rank.on_host <= 4 {
+    let least = if team.placement.crowded && team.rank.on_host <= FEW_RANKS {
         FAR_EAGER_BYTES + 1
     } else {
         16 * KIB
@@ -156,7 +160,17 @@ pub fn bulk_allgather(team: &Team<'_>) -> Option<usize> {
 /// The same for blocks of so many `bytes`, until many ranks cut them into small pieces.
 #[inline(always)]
 pub fn bulk_alltoall(team: &Team<'_>, bytes: usize) -> Option<usize> {
-    bulk(team, team.size <= 4 || bytes < PACED_BYTES)
+    bulk(team, team.size <= 4 || bytes < PACED_BYTES.max(MIB / team.size))
+}
+
+/// Whether an output of so many `bytes` will have left the caches before it is read. Writing it past
+/// them then takes a sixth to a third off the call.
+#[inline(always)]
+pub fn is_cold(team: &Team<'_>, bytes: usize) -> bool {
+    match team.placement.forced {
+        Some(forced) if cfg!(test) => forced % 2 == 1,
+        _ => bytes >= 8 * MIB && bytes.saturating_mul(team.rank.on_host) >= 32 * MIB,
+    }
 }
 
 /// Whether a paced block waits until it is asked for. On a crowded host it would go cold in the
@@ -252,6 +266,7 @@ pub fn rooted(team: &Team<'_>, blocks: Blocks<'_>) -> Rooted {
 pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
     let (ranks, crowded, hosts) = job(team);
     match () {
+        _ if ranks <= 2 && is_cold(team, bytes) => Allgather::Direct,
         _ if ranks <= 2 => Allgather::Ring,
         _ if crowded && !by_sockets(team) => Allgather::Direct,
         // The fewest messages take up to a third less time, and then the fewest steps.
@@ -270,6 +285,7 @@ pub fn alltoall(team: &Team<'_>, blocks: Blocks<'_>) -> Alltoall {
     // Where ranks run at once their messages overlap, so Bruck's extra bytes are repaid less soon.
     let few = if crowded { 8 * KIB } else { KIB };
     match blocks {
+        Blocks::Equal(bytes) if ranks <= 2 && is_cold(team, ranks * bytes) => Alltoall::Paced,
         _ if ranks <= 2 => Alltoall::Pairwise,
         Blocks::Equal(bytes) if ranks >= 8 && bytes <= few && by_sockets(team) => Alltoall::Bruck,
         Blocks::Equal(bytes) if ranks > 16 && bytes <= 256 => Alltoall::Bruck,

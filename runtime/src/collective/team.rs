@@ -110,8 +110,11 @@ impl Team<'_> {
         id
     }
 
-    fn post_into(&self, buffer: Writable, from: usize) -> OpId {
-        self.post_receive(Landing::Buffer(buffer, 0), from)
+    fn post_into(&self, buffer: Writable, from: usize, is_cold: bool) -> OpId {
+        self.post_receive(
+            if is_cold { Landing::Cold(buffer) } else { Landing::Buffer(buffer, 0) },
+            from,
+        )
     }
 
     /// Starts a send. Messages to one rank are received in the order sent.
@@ -138,8 +141,19 @@ impl Team<'_> {
     /// Starts a receive of exactly as many bytes as `buffer` has.
     #[inline]
     pub fn receive<'t>(&'t self, buffer: &'t mut [u8], from: usize) -> Transfer<'t> {
-        // SAFETY: the transfer borrows the buffer, and recalls the operation when it is dropped.
-        self.transfer(Some(self.post_into(unsafe { Writable::new(buffer) }, from)))
+        self.receive_block(buffer, from, false)
+    }
+
+    /// The same for a block of an output, which may be [cold](super::table::is_cold).
+    #[inline]
+    pub fn receive_block<'t>(
+        &'t self,
+        block: &'t mut [u8],
+        from: usize,
+        is_cold: bool,
+    ) -> Transfer<'t> {
+        // SAFETY: the transfer borrows the block, and recalls the operation when it is dropped.
+        self.transfer(Some(self.post_into(unsafe { Writable::new(block) }, from, is_cold)))
     }
 
     /// Gives `land` the next message from a rank, if it has so many bytes and this call may wait for

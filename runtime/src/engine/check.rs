@@ -61,6 +61,7 @@ impl Engine {
         }
         let (room, item) = match &mut incoming.landing {
             Landing::Buffer(buffer, item) => (Some(buffer.get().len()), *item),
+            Landing::Cold(buffer) => (Some(buffer.get().len()), 0),
             Landing::Fold(fold) => (Some(fold.output.get().len()), 0),
             Landing::Allocate(item) | Landing::Adopt(item) => (None, item.size()),
             Landing::Spread(memory) => (Some(memory.bytes()), 1),

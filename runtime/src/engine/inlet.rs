@@ -19,7 +19,9 @@ impl Engine {
         else {
             return None;
         };
-        let Landing::Buffer(buffer, _) = &mut incoming.landing else { return None };
+        let (Landing::Buffer(buffer, _) | Landing::Cold(buffer)) = &mut incoming.landing else {
+            return None;
+        };
         buffer.get().get_mut(..envelope.bytes).zip(incoming.filled.as_mut())
     }
 }

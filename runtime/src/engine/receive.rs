@@ -13,12 +13,15 @@ use super::wire::{Kind, Stamp};
 use crate::frame::{Header, Peer};
 use crate::kernel::{Kernel, Operand};
 use crate::memory::{self, Readable, SpreadLoan, Storage, Writable};
+use crate::os::stream;
 
 /// What a receive does with its payload.
 #[repr(u8)]
 pub enum Landing {
     /// Copies it to the start of a buffer, whose items take this many bytes. With zero it must fill it.
     Buffer(Writable, usize),
+    /// Fills a buffer that will have left the caches before it is read.
+    Cold(Writable),
     /// Collects it in the operation's storage, as items of this layout.
     Allocate(Layout),
     /// The same, unless it is a block that was handed over, which the operation then keeps.
@@ -159,6 +162,9 @@ impl Engine {
         match landing {
             Landing::Buffer(buffer, _) => {
                 memory::copy_in(&mut buffer.get()[*filled..][..payload.len()], payload);
+            }
+            Landing::Cold(buffer) => {
+                stream::copy(&mut buffer.get()[*filled..][..payload.len()], payload);
             }
             Landing::Allocate(_) | Landing::Adopt(_) => operation.storage.append(payload),
             Landing::Fold(fold) => fold.apply(*filled, payload),

@@ -1,4 +1,5 @@
-//! The calls that only Linux has. Nothing here knows about ranks or messages.
+//! The calls that only Linux has, and the instructions that only some processors have.
+//! Nothing here knows about ranks or messages.
 
 pub mod code;
 pub mod cores;
@@ -9,6 +10,7 @@ pub mod hints;
 pub mod mapping;
 pub mod passing;
 pub mod process;
+pub mod stream;
 #[cfg_attr(loom, path = "model/sync.rs")]
 pub mod sync;
 pub mod threads;
