@@ -1,16 +1,20 @@
 //! Where a rank listens, and which of a peer's addresses are worth calling.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::SocketAddr as UnixAddr;
 use std::{fmt, io};
 
 use mio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use nix::errno::Errno;
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::socket::{Backlog, SockaddrIn, getsockname, listen, setsockopt, sockopt};
+use nix::sys::socket::{
+    AddressFamily, Backlog, SockFlag, SockType, SockaddrStorage, connect, listen, setsockopt,
+    socket, sockopt,
+};
 use pcdp_protocol::{Address, Settings, Transport};
 
 use crate::os::passing::is_this_user;
@@ -64,6 +68,7 @@ pub fn open(settings: &Settings) -> io::Result<(Vec<Listener>, Address)> {
     for ip in ips {
         match TcpListener::bind((ip, 0).into()) {
             Ok(listener) => {
+                forgo_pacing(&listener, ip);
                 listen(&listener, Backlog::MAXCONN)?;
                 address.tcp.push(listener.local_addr()?);
                 listeners.push(Listener::Tcp(listener));
@@ -138,7 +143,7 @@ impl Route {
             Self::Unix(name) => {
                 of_this_user(UnixStream::connect_addr(&UnixAddr::from_abstract_name(name)?)?)
             }
-            Self::Tcp(address) => tuned(TcpStream::connect(*address)?),
+            Self::Tcp(address) => tuned(start_connecting(*address)?),
         }
     }
 }
@@ -159,13 +164,22 @@ fn of_this_user(stream: UnixStream) -> io::Result<OwnedFd> {
     Ok(stream.into())
 }
 
-/// Loopback cannot be congested, and BBR's bookkeeping adds 4% to a short message's time. But among
-/// many ranks its pacing takes up to 40% off an exchange of large ones.
-pub fn choose_pacing(socket: &OwnedFd, ranks: usize) {
-    if ranks <= 4
-        && getsockname::<SockaddrIn>(socket.as_raw_fd()).is_ok_and(|it| it.ip().is_loopback())
-    {
+/// Loopback cannot be congested, and where the default is BBR its timers take up to half the time.
+/// This must come before the connection is made, since pacing stays on once BBR has started.
+fn forgo_pacing(socket: &impl AsFd, ip: IpAddr) {
+    if ip.is_loopback() {
         _ = setsockopt(socket, sockopt::TcpCongestion, &"reno".into());
+    }
+}
+
+fn start_connecting(address: SocketAddr) -> io::Result<TcpStream> {
+    let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
+    let flags = SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC;
+    let socket = socket(family, SockType::Stream, flags, None)?;
+    forgo_pacing(&socket, address.ip());
+    match connect(socket.as_raw_fd(), &SockaddrStorage::from(address)) {
+        Ok(()) | Err(Errno::EINPROGRESS) => Ok(socket.into()),
+        Err(errno) => Err(errno.into()),
     }
 }
 

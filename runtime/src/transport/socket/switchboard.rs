@@ -17,7 +17,7 @@ use super::Directory;
 use super::background::News;
 use super::call::{Call, Next};
 use super::handshake::{Handshake, Identity, Stage, Step};
-use super::listen::{Listener, Route, choose_pacing};
+use super::listen::{Listener, Route};
 use crate::frame::Peer;
 
 /// The most callers kept that have not said who they are, or that claim to be the same rank.
@@ -147,7 +147,6 @@ impl Switchboard {
                 self.calls.remove(&peer);
                 self.hang_up(peer, Stage::Verdict);
                 self.connected.insert(peer);
-                choose_pacing(&attempt.handshake.socket, self.hosts.len());
                 self.tell(News::Connected(peer, attempt.handshake.socket));
             }
             (Ok(_), peer) => {
