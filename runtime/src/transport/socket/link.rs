@@ -12,12 +12,21 @@ use super::tcp;
 use super::wire::{COPIED_BYTES, Inbox, LEAD_BYTES, Prefix};
 use crate::frame::{CUT_BYTES, Header, Inlet, Peer};
 
-/// A long payload goes in pieces of this size: with its prefix, four of loopback's TCP segments.
-/// A few bytes more cost a fifth segment (5%), and with 1 MiB the receiver starts late (up to 30%).
-pub const PIECE_BYTES: usize = (4 * 65_483 - LEAD_BYTES) / CUT_BYTES * CUT_BYTES;
+/// The most that TCP passes down at once, and loopback's segment.
+const SEGMENT_BYTES: usize = 65_483;
 
-/// The last piece may be longer, to save a write. No more than this is copied when a socket fills.
-pub const LAST_PIECE_BYTES: usize = PIECE_BYTES * 3 / 2;
+/// A long payload goes in pieces of this size: with its prefix, four segments. A few bytes more
+/// cost a fifth segment (5%).
+pub const PIECE_BYTES: usize = (4 * SEGMENT_BYTES - LEAD_BYTES) / CUT_BYTES * CUT_BYTES;
+
+/// The same while the socket takes pieces whole, which takes up to a fifth off a megabyte's time.
+pub const LONG_PIECE_BYTES: usize = 4 * PIECE_BYTES;
+
+/// How much of a payload to write at once. The last piece may be longer, to save a write. What the
+/// socket has no room for is copied.
+fn next_piece(payload: &[u8], piece_bytes: usize) -> &[u8] {
+    if payload.len() > piece_bytes * 3 / 2 { &payload[..piece_bytes] } else { payload }
+}
 
 /// Held output is written once it reaches this size, and no more is accepted until it has been.
 pub const BATCH_BYTES: usize = 60 << 10;
@@ -45,6 +54,7 @@ pub struct Link {
     written: usize,
     /// Whether the socket had no room at the last write.
     full: bool,
+    piece_bytes: usize,
     /// Whether the peer takes no more. What it sent may still be on its way.
     deaf: bool,
     /// Why a write failed. The kernel says so only once, so `receive` has to pass it on.
@@ -63,6 +73,7 @@ impl Link {
             output: Vec::new(),
             written: 0,
             full: false,
+            piece_bytes: PIECE_BYTES,
             deaf: false,
             failure: None,
         }
@@ -107,19 +118,19 @@ impl Link {
     }
 
     pub fn put(&mut self, header: &Header, payload: &[u8], may_wait: bool) -> Option<usize> {
-        let large = payload.len() > COPIED_BYTES;
-        if (large || self.output.len() >= BATCH_BYTES) && !self.full {
+        if self.output.len() >= BATCH_BYTES && !self.full {
             self.flush();
         }
         if self.deaf {
             return Some(payload.len());
         }
-        if large {
-            let length = if payload.len() > LAST_PIECE_BYTES { PIECE_BYTES } else { payload.len() };
-            return self.put_in_place(header, &payload[..length]);
-        }
         if self.output.len() >= BATCH_BYTES {
             return None;
+        }
+        if payload.len() > COPIED_BYTES {
+            // That halves the time of a stream of 17 kB. Past a segment it would add a tenth.
+            let may_wait = may_wait && payload.len() <= SEGMENT_BYTES;
+            return self.put_in_place(header, next_piece(payload, self.piece_bytes), may_wait);
         }
         for piece in Prefix::new(header, payload).before(payload) {
             self.output.extend_from_slice(piece);
@@ -130,17 +141,33 @@ impl Link {
         Some(payload.len())
     }
 
-    /// Writes a frame from the caller's memory, and copies only what the socket has no room for.
-    fn put_in_place(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
-        let prefix = Prefix::new(header, payload);
-        let pieces = prefix.before(payload);
-        let mut sent = 0;
-        if self.output.len() >= BATCH_BYTES || self.full && self.holds_output() {
+    /// Writes the held output and a frame from the caller's memory, and copies only what the socket
+    /// has no room for. If the frame `may_wait`, the kernel fills its last segment from the next.
+    /// Its last byte is then held here, so that the next write, whatever that is, sends the segment.
+    fn put_in_place(&mut self, header: &Header, payload: &[u8], may_wait: bool) -> Option<usize> {
+        if self.full && self.holds_output() {
             return None;
-        } else if let Some(socket) = &self.socket {
-            let slices = pieces.map(IoSlice::new);
-            let outcome = sendmsg::<()>(socket.as_raw_fd(), &slices, &[], SEND_FLAGS, None);
-            sent = self.count_written(outcome, pieces.iter().map(|piece| piece.len()).sum());
+        }
+        let prefix = Prefix::new(header, payload);
+        let pieces @ [start, padding, _] = prefix.before(payload);
+        let mut sent = 0;
+        if let Some(socket) = &self.socket {
+            let held = &self.output[self.written..];
+            let (offered, flags) = match may_wait {
+                true => (&payload[..payload.len() - 1], SEND_FLAGS | MORE_FOLLOWS),
+                false => (payload, SEND_FLAGS),
+            };
+            let slices = [held, start, padding, offered].map(IoSlice::new);
+            let outcome = sendmsg::<()>(socket.as_raw_fd(), &slices, &[], flags, None);
+            let (held, all) = (held.len(), slices.iter().map(|slice| slice.len()).sum());
+            let written = self.count_written(outcome, all);
+            self.drop_written(written.min(held));
+            sent = written.saturating_sub(held);
+            if self.full {
+                self.piece_bytes = PIECE_BYTES;
+            } else if payload.len() >= PIECE_BYTES {
+                self.piece_bytes = LONG_PIECE_BYTES;
+            }
         }
         for piece in pieces.into_iter().filter(|_| !self.deaf) {
             let skipped = sent.min(piece.len());
@@ -155,13 +182,17 @@ impl Link {
         let held = &self.output[self.written..];
         let Some(socket) = self.socket.as_ref().filter(|_| !held.is_empty()) else { return false };
         let sent = self.count_written(send(socket.as_raw_fd(), held, SEND_FLAGS), held.len());
-        self.written += sent;
+        self.drop_written(sent);
+        sent > 0 || self.deaf
+    }
+
+    fn drop_written(&mut self, bytes: usize) {
+        self.written += bytes;
         if self.written == self.output.len() {
             self.written = 0;
             self.output.clear();
             self.output.shrink_to(KEPT_BYTES);
         }
-        sent > 0 || self.deaf
     }
 
     fn count_written(&mut self, outcome: nix::Result<usize>, offered: usize) -> usize {
@@ -199,3 +230,5 @@ impl Link {
 
 /// A C program does not ignore `SIGPIPE`.
 pub const SEND_FLAGS: MsgFlags = MsgFlags::MSG_NOSIGNAL;
+
+const MORE_FOLLOWS: MsgFlags = MsgFlags::from_bits_retain(nix::libc::MSG_MORE);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crossbeam_channel::{Sender, unbounded};
 use pcdp_protocol::Transport;
 
-use super::link::{BATCH_BYTES, LAST_PIECE_BYTES};
+use super::link::{BATCH_BYTES, LONG_PIECE_BYTES, PIECE_BYTES};
 use super::switchboard::MAX_UNPROVEN;
 use super::wire::{COPIED_BYTES, READ_AHEAD_BYTES};
 use super::*;
@@ -175,7 +175,8 @@ fn frames_of_every_size_arrive_whole_and_in_order() {
         READ_AHEAD_BYTES,
         BATCH_BYTES,
         SCRATCH_BYTES,
-        LAST_PIECE_BYTES,
+        PIECE_BYTES * 3 / 2,
+        LONG_PIECE_BYTES * 3 / 2,
         8 << 20,
     ];
     let sizes: Vec<usize> = edges.iter().flat_map(|&edge| [edge - 1, edge, edge + 1]).collect();
@@ -212,18 +213,21 @@ fn output_to_a_peer_that_does_not_read_is_bounded_and_resumes() {
 
 #[test]
 fn gathered_frames_leave_although_the_sender_only_arms() {
-    let ([mut a, mut b], _) = job(Transport::Tcp);
-    greet(&mut a, &mut b);
-    a.poll();
-    a.put(1, 2, b"first", true).unwrap();
-    assert!(!a.sockets.holds_output());
-    a.put(1, 2, b"second", true).unwrap();
-    assert!(a.sockets.holds_output());
-    a.wakes.try_iter().for_each(drop);
-    assert!(a.sockets.arm());
-    a.wakes.recv_timeout(PATIENCE).unwrap().unwrap();
-    assert!(a.poll());
-    b.receive_through(2, 2);
+    for bytes in [6, COPIED_BYTES + 1] {
+        let ([mut a, mut b], _) = job(Transport::Tcp);
+        greet(&mut a, &mut b);
+        a.poll();
+        a.put(1, 2, b"first", true).unwrap();
+        assert!(!a.sockets.holds_output());
+        a.put(1, 2, &vec![7; bytes], true).unwrap();
+        assert!(a.sockets.holds_output());
+        a.wakes.try_iter().for_each(drop);
+        assert!(a.sockets.arm());
+        a.wakes.recv_timeout(PATIENCE).unwrap().unwrap();
+        assert!(a.poll() && !a.sockets.holds_output());
+        b.receive_through(2, 2);
+        assert!(b.bytes_of(0, 2) == [&b"first"[..], &vec![7; bytes]].concat());
+    }
 }
 
 #[test]
