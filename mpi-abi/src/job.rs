@@ -144,7 +144,6 @@ pub fn start(call: Call, required: i32) -> Result<i32> {
     COMMON.strict.store(world.raw(call).is_strict(), Relaxed);
     COMMON.world.get_or_init(|| Comm::predefine(call, world));
     buffer_output_by_line();
-    keep_freed_memory();
     ensure!(
         START.set(Start { call, level, thread: this_thread() }).is_ok(),
         MPI_ERR_OTHER,
@@ -173,13 +172,6 @@ fn buffer_output_by_line() {
             }
         }
     }
-}
-
-/// Solvers allocate and free the same arrays at every step. A new process hands them back to the
-/// kernel each time, and faults them in again, until glibc has seen a larger block freed.
-/// This shows it one, untouched; limits that the user has set still hold.
-fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// Leaves the job.

@@ -42,7 +42,15 @@ pub fn join(call: &Call, threading: Threading) -> Result<Arc<Rank>> {
     };
     JOINED.get_or_init(|| Arc::downgrade(&rank));
     process::at_exit(finish_at_exit);
+    keep_freed_memory();
     Ok(rank)
+}
+
+/// Solvers allocate and free the same arrays at every step, and so do messages that come early.
+/// A new process hands them back to the kernel each time, and faults them in again, until glibc has
+/// seen a larger block freed. This shows it one, untouched; limits that the user has set still hold.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// Delivers completed sends even if the program calls `exit` or leaks its `Comm`.
