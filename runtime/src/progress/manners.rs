@@ -32,6 +32,8 @@ const TURN: Duration = Duration::from_micros(100);
 const SOCKET_TURN: Duration = Duration::from_micros(400);
 const LONGEST_ROUND: Duration = Duration::from_millis(16);
 const PERIOD: Duration = Duration::from_millis(100);
+/// Up to so many ranks for each core are dealt round the cores. More get them in runs.
+const DEALT_PER_CORE: usize = 4;
 /// How often a thread that shares its core checks that it is on one of its rank's.
 const HOME_EVERY: Duration = Duration::from_millis(5);
 
@@ -67,10 +69,13 @@ impl Manners {
             (false, true) => SOCKET_SPINS,
             (false, false) => SPINS,
         };
-        // Crowded ranks are dealt round the cores, so that neighbours can run at the same time.
+        // Crowded ranks are dealt round the cores, so that neighbours can run at the same time. With
+        // many on each they seldom would, and sharing a cache takes up to a third off their messages.
+        let first = place * cores / ranks;
         let home = match place.checked_rem(cores) {
+            _ if ranks > DEALT_PER_CORE * cores => first..first + 1,
             Some(core) if ranks > cores => core..core + 1,
-            _ => place * cores / ranks..(place + 1) * cores / ranks,
+            _ => first..(place + 1) * cores / ranks,
         };
         let turn = if sockets { SOCKET_TURN } else { TURN };
         let round = LONGEST_ROUND.min(turn * (ranks / cores.max(1)) as u32);
