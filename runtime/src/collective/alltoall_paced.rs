@@ -23,11 +23,7 @@ pub async fn alltoall(
     });
     // In this order, since a rank that works in place goes by the pairwise algorithm.
     for to in partners(team) {
-        let block = &input[sent.of(to)];
-        let send = match table::waits_to_be_asked(team, block.len()) {
-            true => team.send_when_asked(block, to),
-            false => team.send(block, to),
-        };
+        let send = team.send(&input[sent.of(to)], to);
         if let Some(receive) = receives[to].take() {
             receive.await?;
         }

@@ -1,17 +1,14 @@
 //! Broadcast down a chain, in segments: each rank takes the data in once and passes it on once,
 //! so the time is that of one copy, plus that of a segment for each rank.
 
-use super::Team;
+use super::{Team, table};
 use crate::error::Result;
-
-/// Four frames of a ring, beside which a message's own cost is small.
-pub const SEGMENT_BYTES: usize = 64 << 10;
 
 /// Gives every rank the root's `data`.
 pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
     let next = Some(team.ahead(1)).filter(|&next| next != root);
     let pass_on = |segment| next.map(|next| team.send(segment, next));
-    let segments = data.chunks_mut(SEGMENT_BYTES);
+    let segments = data.chunks_mut(table::chain_segment(team));
     if team.me == root {
         // One at a time, so that no more is buffered than the next rank has credit for.
         for send in segments.filter_map(|segment| pass_on(&*segment)) {

@@ -163,6 +163,12 @@ pub fn bulk_alltoall(team: &Team<'_>, bytes: usize) -> Option<usize> {
     bulk(team, team.size <= 4 || bytes < PACED_BYTES.max(MIB / team.size))
 }
 
+/// The size of a chain's segments, beside which a message's own cost is small.
+#[inline(always)]
+pub fn chain_segment(team: &Team<'_>) -> usize {
+    if team.placement.crowded && by_sockets(team) { 255 * KIB } else { 64 * KIB }
+}
+
 /// Whether an output of so many `bytes` will have left the caches before it is read. Writing it past
 /// them then takes a sixth to a third off the call.
 #[inline(always)]
@@ -171,13 +177,6 @@ pub fn is_cold(team: &Team<'_>, bytes: usize) -> bool {
         Some(forced) if cfg!(test) => forced % 2 == 1,
         _ => bytes >= 8 * MIB && bytes.saturating_mul(team.rank.on_host) >= 32 * MIB,
     }
-}
-
-/// Whether a paced block waits until it is asked for. On a crowded host it would go cold in the
-/// kernel while its receiver waits for a core, which adds a third at 1 MiB.
-#[inline(always)]
-pub fn waits_to_be_asked(team: &Team<'_>, bytes: usize) -> bool {
-    team.placement.crowded && by_sockets(team) && bytes >= 256 * KIB
 }
 
 #[inline(always)]
@@ -197,13 +196,15 @@ pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
     match () {
         _ if ranks <= 2 => Bcast::Binomial,
         _ if hosts => Bcast::ByHost,
+        // Segments are passed on while they are in the caches, which takes a third off.
+        _ if crowded && ranks > 4 && by_sockets(team) && bytes > MIB => Bcast::Chain,
         // The root's core would make all the copies, while the other waits.
         _ if crowded && bytes >= 32 * KIB && (ranks == 4 || ranks > 4 && by_sockets(team)) => {
             Bcast::Binomial
         }
         _ if crowded => Bcast::Direct,
         // Filling the chain takes a segment's time for each rank.
-        _ if bytes >= ranks * super::bcast_chain::SEGMENT_BYTES => Bcast::Chain,
+        _ if bytes >= ranks * chain_segment(team) => Bcast::Chain,
         _ => Bcast::Binomial,
     }
     .unless_forced(team)
@@ -228,7 +229,11 @@ pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
         _ if bytes <= 16 * KIB && hosts => Allreduce::ByHost,
         _ if bytes <= 16 * KIB && crowded && ranks > 2 => Allreduce::Tree,
         // Halving takes twice the steps, each a system call and a turn.
-        _ if crowded && ranks > 2 && by_sockets(team) && (bytes <= 256 * KIB || ranks == 3) => {
+        _ if crowded
+            && ranks > 2
+            && by_sockets(team)
+            && (bytes <= ranks.min(16) * 16 * KIB || ranks == 3) =>
+        {
             Allreduce::Tree
         }
         _ if bytes <= 16 * KIB => Allreduce::Doubling,

@@ -88,14 +88,10 @@ impl Team<'_> {
         self.transfer(self.post_send(unsafe { Readable::new(data) }, to, mode))
     }
 
-    #[inline(always)]
-    fn address(&self, to: usize) -> Address {
-        let Round { label, context, sequence: tag, stamp } = self.round;
-        Address { label, context, to: self.peer(to), tag, stamp }
-    }
-
     fn post_send(&self, data: Readable, to: usize, mode: SendMode) -> Option<OpId> {
-        let (address, state) = (self.address(to), &mut *self.rank.step());
+        let Round { label, context, sequence: tag, stamp } = self.round;
+        let address = Address { label, context, to: self.peer(to), tag, stamp };
+        let state = &mut *self.rank.step();
         let id = state.engine.send(&mut state.transport, address, mode, data);
         state.note_send(address.to);
         id
@@ -121,15 +117,6 @@ impl Team<'_> {
     #[inline]
     pub fn send<'t>(&'t self, data: &'t [u8], to: usize) -> Transfer<'t> {
         self.start_send(data, to, SendMode::Standard)
-    }
-
-    /// The same, and the data stays here until its receiver asks for it.
-    pub fn send_when_asked<'t>(&'t self, data: &'t [u8], to: usize) -> Transfer<'t> {
-        // SAFETY: as in `start_send`.
-        let (data, state) = (unsafe { Readable::new(data) }, &mut *self.rank.step());
-        let id = state.engine.send_held(&mut state.transport, self.address(to), data);
-        state.note_send(self.peer(to));
-        self.transfer(id)
     }
 
     /// Sends data that is free again at once. Whatever cannot go now is copied.

@@ -78,17 +78,7 @@ impl Engine {
             link.note_message(&header);
             return None;
         }
-        self.send_in_steps(sink, &Address { label, context, to, tag, stamp }, mode, false, payload)
-    }
-
-    /// Starts a standard send that is not eager, whatever its size.
-    pub fn send_held(
-        &mut self,
-        sink: &mut impl Sink,
-        address: Address,
-        payload: Readable,
-    ) -> Option<OpId> {
-        self.send_in_steps(sink, &address, SendMode::Standard, true, payload)
+        self.send_in_steps(sink, &Address { label, context, to, tag, stamp }, mode, payload)
     }
 
     /// Starts a send of memory with gaps.
@@ -99,8 +89,7 @@ impl Engine {
         mode: SendMode,
         memory: SpreadLoan,
     ) -> OpId {
-        let id =
-            self.send_in_steps(sink, &address, mode, false, Loan::Spread { memory, packed: 0 });
+        let id = self.send_in_steps(sink, &address, mode, Loan::Spread { memory, packed: 0 });
         self.flush(sink);
         id.expect("it is packed only once it is queued")
     }
@@ -111,7 +100,6 @@ impl Engine {
         sink: &mut impl Sink,
         address: &Address,
         mode: SendMode,
-        held: bool,
         payload: impl Into<Loan>,
     ) -> Option<OpId> {
         let &Address { label, context, to, tag, stamp } = address;
@@ -128,7 +116,7 @@ impl Engine {
         let token = self.operations.next_id().0.into();
         let mut header =
             Header { kind_and_label: 0, tag, context, bytes: bytes as u64, stamp: stamp.0, token };
-        let short = !held && (bytes <= EAGER_BYTES || bytes <= FAR_EAGER_BYTES && sink.is_far(to));
+        let short = bytes <= EAGER_BYTES || bytes <= FAR_EAGER_BYTES && sink.is_far(to);
         let eager = short && header.cost() <= link.credit;
         let (kind, awaits) = match mode {
             SendMode::Synchronous => (Kind::Acknowledged, Some(Unbuffered::Synchronous)),
