@@ -17,9 +17,9 @@ use crate::os::sync::AtomicU64;
 /// to that size; 4 KiB slow those of that size by a fifth.
 pub const EARLY_BYTES: usize = 512;
 
-/// How far ahead a writer takes slots back from the reader, so that a run of sends does not wait
-/// for each. It halves their time; anything from 2 to 8 does as well.
-const SLOTS_AHEAD: u32 = 6;
+/// How many frames ahead a writer takes lines back from the reader, so that a run of sends does not
+/// wait for each. It halves their time. With six, a distant reader's own prefetching takes them again.
+const FRAMES_AHEAD: u32 = 4;
 
 /// Once its reader has fallen behind, so many frames use the whole ring before it is rewound.
 const CRAMPED_FRAMES: u32 = 256;
@@ -204,7 +204,7 @@ impl Writer {
         // SAFETY: the caller's promise.
         unsafe { self.ring.slot(self.written.frames).publish(mark, frame, place) };
         self.written = end;
-        fetch_to_write(self.ring.slot(end.frames.wrapping_add(SLOTS_AHEAD)));
+        fetch_to_write(self.ring.slot(end.frames.wrapping_add(FRAMES_AHEAD)));
     }
 
     /// Starts taking back the lines that a frame like the last would be written to.
@@ -212,6 +212,15 @@ impl Writer {
     pub fn expect_to_write(&self) {
         fetch_to_write(self.ring.slot(self.written.frames));
         self.ring.first_lines(self.written, self.last_length).for_each(fetch_to_write);
+    }
+
+    /// The same for a later frame in a run of such, if they are short.
+    #[inline(always)]
+    pub fn expect_to_go_on(&self) {
+        if self.last_length <= EARLY_BYTES {
+            let later = (1..FRAMES_AHEAD).fold(self.written, |at, _| at.after(self.last_length));
+            self.ring.first_lines(later, self.last_length).for_each(fetch_to_write);
+        }
     }
 }
 
