@@ -95,17 +95,17 @@ impl Group {
     /// The job's number for a member that the program gave as its `role`, such as "root".
     #[inline(always)]
     pub fn peer(&self, call: &Call, role: &str, rank: usize) -> Result<Peer> {
-        self.members.peer(rank).ok_or_else(|| self.out_of_range(call, role, rank))
+        self.members.peer(rank).ok_or_else(|| self.out_of_range(*call, role, rank))
     }
 
     #[cold]
-    fn out_of_range(&self, call: &Call, role: &str, rank: usize) -> Error {
+    fn out_of_range(&self, call: Call, role: &str, rank: usize) -> Error {
         let ranks = match self.size {
             1 => "only rank 0".into(),
             size => format!("ranks 0 to {}", size - 1),
         };
         let cause = format_args!("{role} {rank} is out of range: the communicator has {ranks}");
-        Error::InvalidRank(self.rank.fault(call, cause))
+        Error::InvalidRank(self.rank.fault(&call, cause))
     }
 
     /// The error for an argument that makes no sense.

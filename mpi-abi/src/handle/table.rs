@@ -6,6 +6,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -23,12 +24,17 @@ const PLACE_MASK: usize = (1 << PLACE_BITS) - 1;
 const SEGMENTS: usize = 1 << (INDEX_BITS - PLACE_BITS);
 /// Each segment is twice the size of the one before, until its places run out.
 const FIRST_SEGMENT: usize = 128;
+/// Ends the list of vacant slots. It names the last segment, which is never made.
+const END: usize = usize::MAX;
 
 pub fn kind(word: usize) -> usize {
     (word % ONE_GENERATION) >> INDEX_BITS
 }
 
 pub struct Table<H, T> {
+    /// The first segment, which is found in a third of the instructions.
+    first: [Slot<T>; FIRST_SEGMENT],
+    /// The others, by their numbers.
     segments: [OnceLock<Box<[Slot<T>]>>; SEGMENTS],
     vacant: UnsafeCell<Vacant>,
     vacant_lock: Lock<()>,
@@ -36,9 +42,20 @@ pub struct Table<H, T> {
 }
 
 struct Slot<T> {
-    /// Its handle while it is in use, and otherwise zero.
+    /// Its handle while it has a value. Otherwise the next vacant slot's, or [`END`].
     word: AtomicUsize,
-    value: UnsafeCell<Option<T>>,
+    value: UnsafeCell<MaybeUninit<T>>,
+}
+
+impl<T> Slot<T> {
+    const fn new() -> Self {
+        Self { word: AtomicUsize::new(END), value: UnsafeCell::new(MaybeUninit::uninit()) }
+    }
+
+    #[inline(always)]
+    fn value(&self) -> *mut T {
+        self.value.get().cast()
+    }
 }
 
 pub enum Fate {
@@ -48,10 +65,18 @@ pub enum Fate {
 }
 
 struct Vacant {
-    /// The handles that freed slots will have next.
-    freed: Vec<usize>,
+    /// The handle that the slot freed last will have next, or [`END`].
+    freed: usize,
     /// The lowest index that has not been used.
     next: usize,
+}
+
+impl Vacant {
+    /// Adds a slot that has no value, whose next handle is `word`.
+    #[inline(always)]
+    fn push<T>(&mut self, slot: &Slot<T>, word: usize) {
+        slot.word.store(std::mem::replace(&mut self.freed, word), Ordering::Release);
+    }
 }
 
 // SAFETY: `vacant` is used under its lock or by the only thread there is, and a slot's value by
@@ -61,8 +86,9 @@ unsafe impl<H, T: Send> Sync for Table<H, T> {}
 impl<H: Handle, T> Table<H, T> {
     pub const fn new() -> Self {
         Self {
+            first: [const { Slot::new() }; FIRST_SEGMENT],
             segments: [const { OnceLock::new() }; SEGMENTS],
-            vacant: UnsafeCell::new(Vacant { freed: Vec::new(), next: 0 }),
+            vacant: UnsafeCell::new(Vacant { freed: END, next: 0 }),
             vacant_lock: Lock::new(()),
             handle: PhantomData,
         }
@@ -70,6 +96,10 @@ impl<H: Handle, T> Table<H, T> {
 
     #[inline(always)]
     fn slot(&self, word: usize) -> Option<&Slot<T>> {
+        if let Some(slot) = self.first.get(word % (1 << INDEX_BITS)) {
+            return Some(slot);
+        }
+        std::hint::cold_path();
         self.segments[(word >> PLACE_BITS) % SEGMENTS].get()?.get(word & PLACE_MASK)
     }
 
@@ -94,18 +124,36 @@ impl<H: Handle, T> Table<H, T> {
         action(unsafe { &mut *self.vacant.get() })
     }
 
+    /// Makes a slot vacant that has not been used.
     #[cold]
-    fn grow(&self) -> Result<usize> {
+    fn grow(&self) -> Result<()> {
         self.with_vacant(|vacant| {
             let (index, segment) = (vacant.next, vacant.next >> PLACE_BITS);
-            ensure!(segment < SEGMENTS, MPI_ERR_NO_MEM, "all {} handles are in use", H::NOUN);
+            ensure!(segment < SEGMENTS - 1, MPI_ERR_NO_MEM, "all {} handles are in use", H::NOUN);
             let size = (FIRST_SEGMENT << segment).min(1 << PLACE_BITS);
-            let empty = |_| Slot { word: AtomicUsize::new(0), value: UnsafeCell::new(None) };
-            self.segments[segment].get_or_init(|| (0..size).map(empty).collect());
+            if segment > 0 {
+                self.segments[segment].get_or_init(|| (0..size).map(|_| Slot::new()).collect());
+            }
             let is_last = index & PLACE_MASK == size - 1;
             vacant.next = if is_last { (segment + 1) << PLACE_BITS } else { index + 1 };
-            Ok(H::KIND << INDEX_BITS | index)
+            let slot = self.slot(index).expect("its segment has been made");
+            vacant.push(slot, H::KIND << INDEX_BITS | index);
+            Ok(())
         })
+    }
+
+    #[inline(always)]
+    fn pop_vacant(&self) -> Option<(&Slot<T>, usize)> {
+        self.with_vacant(
+            #[inline(always)]
+            |vacant| {
+                let slot = self.slot(vacant.freed)?;
+                Some((
+                    slot,
+                    std::mem::replace(&mut vacant.freed, slot.word.load(Ordering::Relaxed)),
+                ))
+            },
+        )
     }
 
     pub fn insert(&self, value: T) -> Result<H> {
@@ -115,20 +163,21 @@ impl<H: Handle, T> Table<H, T> {
     /// Finds a slot first, so that the object is written straight into it.
     #[inline(always)]
     pub fn insert_with(&self, make: impl FnOnce() -> Result<T>) -> Result<H> {
-        let word = match self.with_vacant(|vacant| vacant.freed.pop()) {
-            Some(word) => word,
-            None => self.grow()?,
+        let (slot, word) = loop {
+            match self.pop_vacant() {
+                Some(vacant) => break vacant,
+                None => self.grow()?,
+            }
         };
-        let slot = self.slot(word).expect("`grow` has made the slot");
         let value = match make() {
             Ok(value) => value,
             Err(error) => {
-                self.with_vacant(|vacant| vacant.freed.push(word));
+                self.with_vacant(move |vacant| vacant.push(slot, word));
                 return Err(error);
             }
         };
-        // SAFETY: nobody else has this handle yet, and what is overwritten is `None`.
-        unsafe { slot.value.get().write(Some(value)) };
+        // SAFETY: nobody else has this handle yet.
+        unsafe { slot.value().write(value) };
         slot.word.store(word, Ordering::Release);
         Ok(H::from_word(word))
     }
@@ -141,8 +190,8 @@ impl<H: Handle, T> Table<H, T> {
 
     pub fn remove(&self, handle: H) -> Result<T> {
         let slot = self.live(handle).ok_or_else(|| handle.invalid())?;
-        // SAFETY: the caller holds the handle, and no borrow lasts across a removal.
-        let value = unsafe { (*slot.value.get()).take() }.ok_or_else(|| handle.invalid())?;
+        // SAFETY: it is live, the caller holds the handle, and no borrow lasts across a removal.
+        let value = unsafe { slot.value().read() };
         self.vacate(slot, handle);
         Ok(value)
     }
@@ -156,10 +205,8 @@ impl<H: Handle, T> Table<H, T> {
     ) -> Result<R> {
         let slot = self.live(handle.get()).ok_or_else(|| handle.get().invalid())?;
         // SAFETY: as in `find`.
-        let value = unsafe { &mut *slot.value.get() };
-        let (result, fate) = action(value.as_mut().ok_or_else(|| handle.get().invalid())?);
+        let (result, fate) = action(unsafe { &mut *slot.value() });
         if let Fate::Spent = fate {
-            std::mem::forget(value.take());
             self.vacate(slot, handle.replace(H::NULL));
         }
         Ok(result)
@@ -167,18 +214,17 @@ impl<H: Handle, T> Table<H, T> {
 
     #[inline(always)]
     fn vacate(&self, slot: &Slot<T>, handle: H) {
-        slot.word.store(0, Ordering::Release);
         leaks::freed(handle);
         let next = handle.word().wrapping_add(ONE_GENERATION);
-        self.with_vacant(move |vacant| vacant.freed.push(next));
+        self.with_vacant(move |vacant| vacant.push(slot, next));
     }
 
     /// The object, which the caller must stop using before it lets the handle be removed or
     /// runs any of the program's code.
     #[inline(always)]
     pub fn find(&self, handle: H) -> Option<&T> {
-        // SAFETY: only `insert`, `remove` and `update` write, and none runs on it meanwhile.
-        unsafe { &*self.live(handle)?.value.get() }.as_ref()
+        // SAFETY: it is live. Only `insert`, `remove` and `update` write, and none runs on it meanwhile.
+        self.live(handle).map(|slot| unsafe { &*slot.value() })
     }
 
     /// As `find`, with the reason if there is none.
@@ -191,7 +237,7 @@ impl<H: Handle, T> Table<H, T> {
     #[inline]
     pub fn update<R>(&self, handle: H, action: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         // SAFETY: as in `find`.
-        let value = self.live(handle).and_then(|slot| unsafe { &mut *slot.value.get() }.as_mut());
+        let value = self.live(handle).map(|slot| unsafe { &mut *slot.value() });
         action(value.ok_or_else(|| handle.invalid())?)
     }
 
@@ -205,9 +251,12 @@ impl<H: Handle, T> Table<H, T> {
 
     /// The handles in use.
     pub fn handles(&self) -> impl Iterator<Item = H> {
-        let slots = self.segments.iter().filter_map(OnceLock::get).flatten();
-        let words = slots.map(|slot| slot.word.load(Ordering::Acquire));
-        words.filter(|word| *word != 0).map(H::from_word)
+        let slots =
+            self.first.iter().chain(self.segments.iter().filter_map(OnceLock::get).flatten());
+        slots.filter_map(|slot| {
+            let word = slot.word.load(Ordering::Acquire);
+            std::ptr::eq(self.slot(word)?, slot).then(|| H::from_word(word))
+        })
     }
 
     /// The handle in use whose lower half is `word`, or else `word` itself.

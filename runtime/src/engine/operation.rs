@@ -76,6 +76,8 @@ pub struct Operation {
     pub number: u32,
     /// Which of the rank's operations to become done it was, from 1. A recorder sets it to 0.
     pub order: u64,
+    /// While its entry is free, the next that is.
+    next_free: u32,
 }
 
 impl Operation {
@@ -99,7 +101,7 @@ impl Operation {
     }
 
     #[inline(always)]
-    fn abandon(&mut self, id: OpId, free: &mut Vec<OpId>) {
+    fn abandon(&mut self, id: OpId, free: &mut u32) {
         self.abandoned = true;
         if self.retired {
             self.discard(id, free);
@@ -107,11 +109,11 @@ impl Operation {
     }
 
     #[inline(always)]
-    fn discard(&mut self, id: OpId, free: &mut Vec<OpId>) {
+    fn discard(&mut self, id: OpId, free: &mut u32) {
         if self.storage.has_memory() || self.block.is_some() || self.failure.is_some() {
             self.release_memory();
         }
-        free.push(id);
+        self.next_free = std::mem::replace(free, id.0);
     }
 
     #[inline(never)]
@@ -125,8 +127,8 @@ impl Operation {
 pub struct Operations {
     /// Entries are reused in place: moving one would cost as much as the rest of a small receive.
     table: Vec<Operation>,
-    /// The entries that are both abandoned and retired.
-    free: Vec<OpId>,
+    /// The first of the entries that are both abandoned and retired. Their list ends past the table.
+    free: u32,
     /// How many the engine has not let go of.
     active: usize,
     completions: u64,
@@ -138,15 +140,19 @@ impl Operations {
     /// The number that the next operation will get.
     #[inline(always)]
     pub fn next_id(&self) -> OpId {
-        self.free.last().copied().unwrap_or(OpId(self.table.len() as u32))
+        OpId(self.free)
     }
 
     /// Adds an operation.
     #[inline(always)]
     pub fn insert(&mut self, label: LabelId, key: Key, stamp: Stamp, work: Work) -> OpId {
         self.active += 1;
-        let id = self.free.pop().unwrap_or_else(|| self.grow());
-        let it = &mut self[id];
+        let id = self.next_id();
+        let it = match self.table.get_mut(id.0 as usize) {
+            Some(entry) => entry,
+            None => Self::grow(&mut self.table),
+        };
+        self.free = it.next_free;
         (it.label, it.key, it.stamp, it.work) = (label, key, stamp, work);
         (it.done, it.abandoned, it.retired, it.shown) = (false, false, false, false);
         it.watched_at = None;
@@ -154,9 +160,9 @@ impl Operations {
     }
 
     #[cold]
-    fn grow(&mut self) -> OpId {
-        self.table.push(Operation::default());
-        OpId(self.table.len() as u32 - 1)
+    fn grow(table: &mut Vec<Operation>) -> &mut Operation {
+        let next_free = table.len() as u32 + 1;
+        table.push_mut(Operation { next_free, ..Operation::default() })
     }
 
     /// The operation that a peer's token names, if there is one.
@@ -217,7 +223,19 @@ impl Operations {
         failure.map_or(Ok(Envelope { peer, tag, bytes }), Err)
     }
 
-    /// The same for many, which fail as the first to have failed.
+    /// As [`take`](Self::take), if the operation has succeeded. `Err` says whether it is done.
+    #[inline(always)]
+    pub fn take_success(&mut self, id: OpId) -> Result<Envelope, bool> {
+        let operation = &mut self.table[id.0 as usize];
+        if !operation.done || operation.failure.is_some() {
+            return Err(operation.done);
+        }
+        let Envelope { peer, tag, bytes } = operation.envelope;
+        operation.abandon(id, &mut self.free);
+        Ok(Envelope { peer, tag, bytes })
+    }
+
+    /// As [`take`](Self::take) for many, which fail as the first to have failed.
     #[inline(always)]
     pub fn take_all(&mut self, ids: impl Iterator<Item = OpId>) -> Result<(), Box<Error>> {
         let (mut outcome, table) = (Ok(()), self.table.as_mut_slice());

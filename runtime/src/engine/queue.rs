@@ -90,10 +90,11 @@ impl Queue {
     /// Adds the newest entry.
     #[inline(always)]
     pub fn push(&mut self, key: Key, id: u32) {
-        if self.entries.len() > 2 * self.live + 64 {
-            self.compact();
+        if self.entries.len() < self.entries.capacity() {
+            self.entries.push(Entry { key, id });
+        } else {
+            self.push_when_full(key, id);
         }
-        self.entries.push(Entry { key, id });
         self.shapes |= 1 << key.shape();
         self.live += 1;
     }
@@ -129,9 +130,12 @@ impl Queue {
     }
 
     #[cold]
-    fn compact(&mut self) {
-        self.entries.retain(|entry| entry.id != NONE);
-        self.forget_positions();
+    fn push_when_full(&mut self, key: Key, id: u32) {
+        if self.entries.len() > 2 * self.live {
+            self.entries.retain(|entry| entry.id != NONE);
+            self.forget_positions();
+        }
+        self.entries.push(Entry { key, id });
     }
 
     #[inline(always)]

@@ -158,6 +158,8 @@ impl Entered<'_> {
     fn admit_for(&mut self, call: &Call, extent: Extent) -> Result<()> {
         if self.is_wary() {
             cold_path();
+            // A copy, so that the caller's can stay in registers.
+            let call = &{ *call };
             if !self.state.begin(call, extent) {
                 return Err(self.rank.refusal(self, call));
             }

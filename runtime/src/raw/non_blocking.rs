@@ -28,6 +28,18 @@ impl Raw<'_> {
         Ok(Request::new(started, to.status(data.len())))
     }
 
+    /// As [`isend`](Self::isend), with all its code in the caller's, which makes it shorter.
+    /// It is for a binding's one entry point.
+    ///
+    /// # Safety
+    /// As for `isend`.
+    #[inline(always)]
+    pub unsafe fn isend_inline(&self, data: &[u8], to: Outbound) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        let started = unsafe { self.start_gathered_inline(data, &to, Self::tethered) }?;
+        Ok(Request::new(started, to.status(data.len())))
+    }
+
     /// Starts a receive into the start of `buffer`.
     ///
     /// # Safety
@@ -67,6 +79,17 @@ impl Raw<'_> {
     /// As for [`Readable::new`](crate::memory::Readable::new).
     #[inline(never)]
     pub(super) unsafe fn start_gathered<T>(
+        &self,
+        data: &[u8],
+        to: &Outbound,
+        keep: impl FnOnce(&Self, OpId, &Entered<'_>) -> T,
+    ) -> Result<Option<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.start_gathered_inline(data, to, keep) }
+    }
+
+    #[inline(always)]
+    unsafe fn start_gathered_inline<T>(
         &self,
         data: &[u8],
         to: &Outbound,

@@ -79,7 +79,7 @@ pub fn isend(
     let (comm, request) = (Comm::quick(handle)?, request.optional()?);
     let (data, to) = outgoing(comm, data, dest, tag)?;
     // SAFETY: the program lends its buffer until the request completes.
-    let made = match unsafe { comm.raw(call).isend(data, to) } {
+    let made = match unsafe { comm.raw(call).isend_inline(data, to) } {
         Ok(raw) if raw.status_if_over().is_some() => Ok(SENT),
         Ok(raw) => {
             Request::register(handle, || Ok(Operation::new(raw, Stage::pending(), Kind::Send)))
