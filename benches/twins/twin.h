@@ -39,7 +39,7 @@ static inline double slowest(double start) {
 
 static inline void report_time(double start) {
   double seconds = slowest(start);
-  if (rank == 0) fprintf(stderr, "time: max %.2fms\n", seconds * 1e3);
+  if (rank == 0) fprintf(stderr, "time: max %.3fms\n", seconds * 1e3);
 }
 
 static inline double sum_over_ranks(double term) {
