@@ -13,7 +13,7 @@ impl Peer {
     }
 }
 
-/// What comes before each payload. A transport carries its bytes, and reads only the size.
+/// What comes before each payload. A transport carries its bytes, and reads only the last two fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
@@ -23,10 +23,10 @@ pub struct Header {
     pub tag: u32,
     /// The message's communicator.
     pub context: u64,
-    /// The size of the whole message.
-    pub bytes: u64,
     /// What a collective's ranks must agree on.
     pub stamp: u64,
+    /// The size of the whole message.
+    pub bytes: u64,
     /// The sender's name for a message that takes more than one frame.
     pub token: u64,
 }

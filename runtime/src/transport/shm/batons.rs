@@ -51,7 +51,7 @@ impl Batons {
         // SAFETY: it is mapped, and the other rank leaves it alone until it sees this mark.
         unsafe {
             let slot = self.slots[1].as_ref();
-            slot.publish(mark(number, self.signs[0]), frame, slot.inline());
+            slot.publish(mark(number, self.signs[0]), frame, slot.place_of(frame.cargo));
         }
         if self.away == 0 {
             self.slots.swap(0, 1);

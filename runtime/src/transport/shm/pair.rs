@@ -3,7 +3,7 @@
 //! It chooses the way for each frame, and gives them out in the order sent. It wakes nobody.
 #![allow(unsafe_code)]
 
-use std::ptr::slice_from_raw_parts;
+use std::ptr::{NonNull, slice_from_raw_parts};
 use std::sync::Arc;
 
 use super::batons::Batons;
@@ -98,7 +98,7 @@ impl Pair {
                 self.writer.put_beside(
                     self.sent,
                     frame,
-                    self.writer.next_slot().as_ref().inline(),
+                    self.writer.next_slot().as_ref().place_of(frame.cargo),
                     0,
                 )
             };
@@ -189,28 +189,51 @@ impl Pair {
             self.writer.expect_to_write();
         }
         // SAFETY: the slot holds a frame, which is let go of only below.
-        let (slot, (header, cargo)) = unsafe { (found.as_ref(), found.as_ref().read()) };
-        // The two calls of `takes` are compiled apart, so a tiny frame meets no test for a large one.
-        let made_room = if cargo.is_inline() {
-            // SAFETY: as above, and the length stays inside its place whatever was written.
-            if !takes(&header, unsafe { std::slice::from_raw_parts(slot.inline(), cargo.length()) })
-            {
-                return Look::Left;
-            }
-            if in_ring.is_none() {
-                self.batons.keep(found);
-            }
-            in_ring.is_some() && self.reader.advance()
-        } else if cargo.is_growing() || self.followed.is_some() {
+        let slot = unsafe { found.as_ref() };
+        let cargo = slot.cargo();
+        // The calls of `takes` are compiled apart, so that the commonest meets no test for the others.
+        if cargo.is_bare() {
+            // SAFETY: as above.
+            return unsafe { self.look_inside(found, cargo, in_ring.is_some(), takes) };
+        }
+        if cargo.is_inline() {
+            // SAFETY: as above.
+            return unsafe { self.look_inside(found, cargo, in_ring.is_some(), takes) };
+        }
+        if cargo.is_growing() || self.followed.is_some() {
             return Look::Growing;
-        } else {
-            // SAFETY: as above.
-            if !takes(&header, unsafe { &*self.large_payload(shuttles, slot, cargo) }) {
-                return Look::Left;
-            }
-            // SAFETY: as above.
-            unsafe { self.release_large(shuttles, slot, cargo) }
+        }
+        // SAFETY: as above.
+        if unsafe { !takes(&slot.header(cargo), &*self.large_payload(shuttles, slot, cargo)) } {
+            return Look::Left;
+        }
+        // SAFETY: as above.
+        let made_room = unsafe { self.release_large(shuttles, slot, cargo) };
+        self.taken(made_room)
+    }
+
+    /// # Safety
+    /// `found` must hold the next frame, whose payload lies in it.
+    #[inline(always)]
+    unsafe fn look_inside(
+        &mut self,
+        found: NonNull<Slot>,
+        cargo: Cargo,
+        is_in_ring: bool,
+        takes: impl FnOnce(&Header, &[u8]) -> bool,
+    ) -> Look {
+        // SAFETY: the caller's promise, and the length stays inside its place whatever was written.
+        let (header, payload) = unsafe {
+            let slot = found.as_ref();
+            (slot.header(cargo), &*slice_from_raw_parts(slot.place_of(cargo), cargo.length()))
         };
+        if !takes(&header, payload) {
+            return Look::Left;
+        }
+        if !is_in_ring {
+            self.batons.keep(found);
+        }
+        let made_room = is_in_ring && self.reader.advance();
         self.taken(made_room)
     }
 
@@ -232,7 +255,8 @@ impl Pair {
     ) -> Look {
         let Some(slot) = self.reader.find(self.received) else { return Look::Nothing };
         // SAFETY: the slot holds a frame, which is let go of only at the end.
-        let (slot, (header, _)) = unsafe { (slot.as_ref(), slot.as_ref().read()) };
+        let (slot, header) =
+            unsafe { (slot.as_ref(), slot.as_ref().header(slot.as_ref().cargo())) };
         // One that has stood still before gets a single look, since its writer may be dead.
         let (mut look, mut vain_polls) =
             (Look::Nothing, if self.followed.is_some() { spins } else { 0 });
@@ -279,7 +303,7 @@ impl Pair {
         self.is_route |= cargo.length() > EARLY_BYTES;
         if cargo.is_shuttled() {
             // SAFETY: the caller's promise.
-            let (shuttle, (header, _)) = unsafe { (slot.shuttle().read(), slot.read()) };
+            let (shuttle, header) = unsafe { (slot.shuttle().read(), slot.header(cargo)) };
             shuttles.keep(shuttle, header.bytes);
             return self.reader.advance_past(cargo, self.shape.toll(cargo.length()));
         } else if cargo.length() > EARLY_BYTES {

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::super::segment::{End, Segment};
 use super::super::shuttles::{LARGE_BYTES, PER_BANK};
-use super::super::slot::INLINE_BYTES;
+use super::super::slot::{BARE_BYTES, INLINE_BYTES};
 use super::{Cargo, Header, Look, Peer, STEP_BYTES};
 use crate::os::mapping::new_memory;
 use crate::transport::collector::Collector;
@@ -26,7 +26,7 @@ fn renumber(ends: &mut [End; 2], next: u32) {
 fn put((end, shuttles): &mut End, bytes: usize) -> Option<usize> {
     let header = Header { tag: end.sent, bytes: bytes as u64, ..Header::default() };
     let payload = vec![end.sent as u8; bytes];
-    match bytes <= INLINE_BYTES {
+    match bytes <= BARE_BYTES {
         true => end.put_tiny(&header, &payload).map(|_| bytes),
         false => end.put_large(shuttles, &header, &payload),
     }
@@ -48,8 +48,9 @@ fn converse(ends: &mut [End; 2], script: &mut Rng) {
     for _ in 0..200 {
         let (end, count) = (&mut ends[script.usize(..2)], [1, 1, 2, 40][script.usize(..4)]);
         match script.bool() {
-            true => (0..count)
-                .for_each(|_| _ = put(end, [0, 8, 16, 100, 2000, LARGE_BYTES][script.usize(..6)])),
+            true => (0..count).for_each(|_| {
+                _ = put(end, [0, 8, 17, 32, 100, 2000, LARGE_BYTES][script.usize(..7)])
+            }),
             false => (0..count).for_each(|_| _ = take(end)),
         }
     }
@@ -140,5 +141,21 @@ fn in_a_throng_only_the_shuttles_of_short_messages_are_kept() {
         assert!(writer.put_large(&mut drawn, &header, &[0; LARGE_BYTES]).is_some());
         assert!(take(&mut reader));
         assert_eq!(std::iter::from_fn(|| drawn.take(LARGE_BYTES)).count(), left);
+    }
+}
+
+#[test]
+fn a_tiny_frame_keeps_its_whole_header_whatever_its_payload_covers() {
+    let [(mut writer, _), (mut reader, mut shuttles)] = ends(2);
+    for (length, more, token) in
+        (0..=BARE_BYTES + 1).flat_map(|it| [(it, 0, 0), (it, 1, 0), (it, 0, 9)])
+    {
+        let bytes = (length + more) as u64;
+        let header = Header { kind_and_label: 1, tag: 2, context: 3, stamp: 4, bytes, token };
+        let payload: Vec<_> = (100..).take(length).collect();
+        let fits = length <= if (more, token) == (0, 0) { BARE_BYTES } else { INLINE_BYTES };
+        assert_eq!(writer.put_tiny(&header, &payload).is_some(), fits);
+        let look = reader.look(&mut shuttles, |got, bytes| (*got, bytes) == (header, &payload[..]));
+        assert_eq!(matches!(look, Look::Taken | Look::MadeRoom), fits, "{header:?}");
     }
 }

@@ -8,7 +8,10 @@ use crate::os::mapping::{Mapping, new_memory};
 /// Takes the frame with this number, and gives the length of its payload.
 fn take(reader: &mut Reader, number: u32) -> Option<usize> {
     // SAFETY: the slot holds a frame, which is let go of only at the end.
-    let (header, cargo) = unsafe { reader.find(number)?.as_ref().read() };
+    let (header, cargo) = unsafe {
+        let slot = reader.find(number)?.as_ref();
+        (slot.header(slot.cargo()), slot.cargo())
+    };
     // SAFETY: as above.
     let payload = unsafe { &*reader.payload(cargo) };
     assert!(header.tag == number && *payload == vec![number as u8; cargo.length()]);
