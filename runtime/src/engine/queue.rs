@@ -90,11 +90,10 @@ impl Queue {
     /// Adds the newest entry.
     #[inline(always)]
     pub fn push(&mut self, key: Key, id: u32) {
-        if self.entries.len() < self.entries.capacity() {
-            self.entries.push(Entry { key, id });
-        } else {
-            self.push_when_full(key, id);
+        if self.entries.len() > 2 * self.live + 64 {
+            self.compact();
         }
+        self.entries.push(Entry { key, id });
         self.shapes |= 1 << key.shape();
         self.live += 1;
     }
@@ -130,12 +129,9 @@ impl Queue {
     }
 
     #[cold]
-    fn push_when_full(&mut self, key: Key, id: u32) {
-        if self.entries.len() > 2 * self.live {
-            self.entries.retain(|entry| entry.id != NONE);
-            self.forget_positions();
-        }
-        self.entries.push(Entry { key, id });
+    fn compact(&mut self) {
+        self.entries.retain(|entry| entry.id != NONE);
+        self.forget_positions();
     }
 
     #[inline(always)]
