@@ -203,11 +203,14 @@ impl<H: Handle, T> Table<H, T> {
         handle: &Cell<H>,
         action: impl FnOnce(&mut T) -> (R, Fate),
     ) -> Result<R> {
-        let slot = self.live(handle.get()).ok_or_else(|| handle.get().invalid())?;
+        // Read once, since a faulty program's status or buffer may lie over the variable.
+        let given = handle.get();
+        let slot = self.live(given).ok_or_else(|| given.invalid())?;
         // SAFETY: as in `find`.
         let (result, fate) = action(unsafe { &mut *slot.value() });
         if let Fate::Spent = fate {
-            self.vacate(slot, handle.replace(H::NULL));
+            handle.set(H::NULL);
+            self.vacate(slot, given);
         }
         Ok(result)
     }
