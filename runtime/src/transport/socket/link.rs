@@ -19,14 +19,9 @@ const SEGMENT_BYTES: usize = 65_483;
 /// cost a fifth segment (5%).
 pub const PIECE_BYTES: usize = (4 * SEGMENT_BYTES - LEAD_BYTES) / CUT_BYTES * CUT_BYTES;
 
-/// The same while the socket takes pieces whole, which takes up to a fifth off a megabyte's time.
+/// The same once the socket has taken as much in whole pieces, and until it next fills. That takes up
+/// to a fifth off a megabyte's time.
 pub const LONG_PIECE_BYTES: usize = 4 * PIECE_BYTES;
-
-/// How much of a payload to write at once. The last piece may be longer, to save a write. What the
-/// socket has no room for is copied.
-fn next_piece(payload: &[u8], piece_bytes: usize) -> &[u8] {
-    if payload.len() > piece_bytes * 3 / 2 { &payload[..piece_bytes] } else { payload }
-}
 
 /// Held output is written once it reaches this size, and no more is accepted until it has been.
 pub const BATCH_BYTES: usize = 60 << 10;
@@ -54,7 +49,8 @@ pub struct Link {
     written: usize,
     /// Whether the socket had no room at the last write.
     full: bool,
-    piece_bytes: usize,
+    /// The bytes written in place since it last had none.
+    unhindered: usize,
     /// Whether the peer takes no more. What it sent may still be on its way.
     deaf: bool,
     /// Why a write failed. The kernel says so only once, so `receive` has to pass it on.
@@ -73,7 +69,7 @@ impl Link {
             output: Vec::new(),
             written: 0,
             full: false,
-            piece_bytes: PIECE_BYTES,
+            unhindered: 0,
             deaf: false,
             failure: None,
         }
@@ -130,7 +126,7 @@ impl Link {
         if payload.len() > COPIED_BYTES {
             // That halves the time of a stream of 17 kB. Past a segment it would add a tenth.
             let may_wait = may_wait && payload.len() <= SEGMENT_BYTES;
-            return self.put_in_place(header, next_piece(payload, self.piece_bytes), may_wait);
+            return self.put_in_place(header, self.next_piece(payload), may_wait);
         }
         for piece in Prefix::new(header, payload).before(payload) {
             self.output.extend_from_slice(piece);
@@ -139,6 +135,12 @@ impl Link {
             self.flush();
         }
         Some(payload.len())
+    }
+
+    /// How much of a payload to write at once. The last piece may be longer, to save a write.
+    fn next_piece<'a>(&self, payload: &'a [u8]) -> &'a [u8] {
+        let piece = if self.unhindered < LONG_PIECE_BYTES { PIECE_BYTES } else { LONG_PIECE_BYTES };
+        if payload.len() > piece * 3 / 2 { &payload[..piece] } else { payload }
     }
 
     /// Writes the held output and a frame from the caller's memory, and copies only what the socket
@@ -163,11 +165,7 @@ impl Link {
             let written = self.count_written(outcome, all);
             self.drop_written(written.min(held));
             sent = written.saturating_sub(held);
-            if self.full {
-                self.piece_bytes = PIECE_BYTES;
-            } else if payload.len() >= PIECE_BYTES {
-                self.piece_bytes = LONG_PIECE_BYTES;
-            }
+            self.unhindered = if self.full { 0 } else { self.unhindered.saturating_add(written) };
         }
         for piece in pieces.into_iter().filter(|_| !self.deaf) {
             let skipped = sent.min(piece.len());
