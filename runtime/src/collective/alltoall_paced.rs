@@ -14,7 +14,7 @@ pub async fn alltoall(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
-    let is_cold = table::is_cold(team, output.len());
+    let is_cold = table::is_cold(team, blocks.total(team.size));
     let (mut receives, mut own) = (Vec::new(), Default::default());
     receives.resize_with(team.size, || None);
     blocks.split(output, team.size, |from, block| match from == team.me {

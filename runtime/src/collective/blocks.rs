@@ -28,6 +28,15 @@ impl Blocks<'_> {
         if let Self::Equal(bytes) = self { Some(bytes) } else { None }
     }
 
+    /// The bytes in the blocks of so many ranks, without any gaps.
+    #[inline(always)]
+    pub(crate) fn total(self, ranks: usize) -> usize {
+        match self {
+            Self::Equal(bytes) => bytes * ranks,
+            Self::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
+        }
+    }
+
     /// Whether each block starts where the one before it ends.
     pub(crate) fn is_packed(self) -> bool {
         let Self::Ranges(ranges) = self else { return true };

@@ -75,7 +75,7 @@ pub fn allgather(
     let (longest, sizes) =
         lengths.fold((0, 0), |(most, all), it| (it.max(most), digest((all, it))));
     let Some((seat, segment)) = segments(team, wanted, longest)? else { return Ok(false) };
-    let is_cold = table::is_cold(team, output.len());
+    let is_cold = table::is_cold(team, blocks.total(team.size));
     for index in 0..longest.div_ceil(segment).max(1) {
         let place = |rank| piece(blocks.of(rank), segment, index);
         let own = input.part(piece(0..blocks.of(team.me).len(), segment, index));

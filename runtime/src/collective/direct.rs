@@ -104,7 +104,7 @@ pub async fn allgather(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
-    let is_cold = table::is_cold(team, output.len());
+    let is_cold = table::is_cold(team, blocks.total(team.size));
     let (mut batch, own) = receive_all(team, output, blocks, is_cold);
     input.copy_out(own, is_cold);
     let own = input.or(own);
@@ -119,7 +119,7 @@ pub async fn alltoall(
     output: &mut [u8],
     blocks: Blocks<'_>,
 ) -> Result<()> {
-    let is_cold = table::is_cold(team, output.len());
+    let is_cold = table::is_cold(team, blocks.total(team.size));
     let (mut batch, own) = receive_all(team, output, blocks, is_cold);
     batch.send_to_others(|to| &input[sent.of(to)]);
     memory::copy_out(own, &input[sent.of(team.me)], is_cold);

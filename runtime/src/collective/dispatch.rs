@@ -179,10 +179,7 @@ pub async fn allgather(
     {
         return Ok(());
     }
-    let bytes = match blocks {
-        Blocks::Equal(bytes) => bytes * team.size,
-        Blocks::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
-    };
+    let bytes = blocks.total(team.size);
     if let Some(segment) = table::bulk_allgather(team)
         && board_bulk::allgather(team, segment, input, output, blocks)?
     {
