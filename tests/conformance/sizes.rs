@@ -10,7 +10,7 @@ use crate::suite::{Check, between_ends, jobs, pattern, run};
 fn lengths(dense: usize, longest: usize) -> impl Iterator<Item = usize> {
     let round = (7..).flat_map(|n| [1 << n, 3 << (n - 1)]).take_while(move |&len| len <= longest);
     let edges = round.flat_map(|len| {
-        let headers = if len <= 512 << 10 { 0..=64 } else { 0..=0 };
+        let headers = if len <= 1 << 20 { 0..=64 } else { 0..=0 };
         headers.step_by(8).map(move |header| len - header)
     });
     (0..=dense).chain(edges.flat_map(|edge| [edge - 1, edge, edge + 1]))

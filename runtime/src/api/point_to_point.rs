@@ -31,7 +31,7 @@ impl Comm {
     }
 
     /// Sends `data`, and may return before its receive starts, as `MPI_Send` may. Messages of up
-    /// to 512 KiB are buffered, except under `--strict`.
+    /// to 1 MiB are buffered, except under `--strict`.
     ///
     /// ```
     /// # pcdp::testing::run(2, |world| {

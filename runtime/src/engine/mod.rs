@@ -54,9 +54,10 @@ use crate::frame::{Header, Peer};
 use crate::heap::Heap;
 use crate::memory::Storage;
 
-/// The largest message that goes before its receive is known. Above it, asking first costs under
-/// 3% of the time of the copies, and saves a third copy whenever the receive is late.
-pub const EAGER_BYTES: usize = 512 << 10;
+/// The largest message that goes before its receive is known. Below it, asking first adds 3% to
+/// the time, and up to half on a crowded host. Above it, that saves a third copy of a message whose
+/// receive is late.
+pub const EAGER_BYTES: usize = 1 << 20;
 
 /// The same over a socket, where asking takes 7 µs or more, and where it takes a turn on a core.
 pub const FAR_EAGER_BYTES: usize = 2 << 20;

@@ -31,8 +31,12 @@ impl Payload {
             memory::copy(&mut tiny[..whole], part);
             *self = Self::Tiny(whole as u8, tiny);
         } else {
-            bytes.reserve(missing.min(super::EAGER_BYTES));
-            bytes.extend_from_slice(&part[..part.len().min(missing)]);
+            let part = &part[..part.len().min(missing)];
+            // Room follows what has come, and not what the sender says will.
+            if part.len() > bytes.capacity() - bytes.len() {
+                bytes.reserve_exact(missing.min(bytes.len().max(super::EAGER_BYTES)));
+            }
+            bytes.extend_from_slice(part);
         }
     }
 }
