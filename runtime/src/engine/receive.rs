@@ -15,6 +15,10 @@ use crate::kernel::{Kernel, Operand};
 use crate::memory::{self, Readable, SpreadLoan, Storage, Writable};
 use crate::os::stream;
 
+/// Only so much of the end of a message can stay in the caches. Writing the rest past them takes up
+/// to a tenth off its time.
+const WARM_BYTES: usize = 16 << 20;
+
 /// What a receive does with its payload.
 #[repr(u8)]
 pub enum Landing {
@@ -160,10 +164,10 @@ impl Engine {
         };
         let payload = &payload[..payload.len().min(operation.envelope.bytes - *filled)];
         match landing {
-            Landing::Buffer(buffer, _) => {
+            Landing::Buffer(buffer, _) if operation.envelope.bytes - *filled < WARM_BYTES => {
                 memory::copy_in(&mut buffer.get()[*filled..][..payload.len()], payload);
             }
-            Landing::Cold(buffer) => {
+            Landing::Buffer(buffer, _) | Landing::Cold(buffer) => {
                 stream::copy(&mut buffer.get()[*filled..][..payload.len()], payload);
             }
             Landing::Allocate(_) | Landing::Adopt(_) => operation.storage.append(payload),
