@@ -187,3 +187,22 @@ fn tuned(stream: TcpStream) -> io::Result<OwnedFd> {
     stream.set_nodelay(true)?;
     Ok(stream.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use nix::sys::socket::getsockopt;
+
+    use super::*;
+
+    #[test]
+    fn both_ends_on_loopback_are_reno_from_the_start() {
+        let settings = Settings { transport: Transport::Tcp, ..Settings::on_one_host(2) };
+        let (listeners, address) = open(&settings).unwrap();
+        let [Listener::Tcp(listener)] = &listeners[..] else { panic!("not one TCP listener") };
+        let caller = Route::Tcp(address.tcp[0]).dial().unwrap();
+        for end in [listener.as_fd(), caller.as_fd()] {
+            let name = getsockopt(&end, sockopt::TcpCongestion).unwrap();
+            assert!(name.as_encoded_bytes().starts_with(b"reno"), "{name:?}");
+        }
+    }
+}
