@@ -29,7 +29,8 @@ fn collectives_of_every_length_are_right() {
 }
 
 fn blocking_sends(world: &Comm) -> Result<()> {
-    for len in lengths(1_100, 4 << 20) {
+    // The start of the last is written past the caches.
+    for len in lengths(1_100, 4 << 20).chain([(20 << 20) + 1]) {
         let there = |to| {
             world.send(&pattern(len, len), to, 0)?;
             assert!(world.recv_vec::<u8>(to, 0)?.0 == pattern(len, len), "{len} bytes");

@@ -111,6 +111,30 @@ static void each_status_of_a_list_holds_its_own_error(void) {
     MPI_Comm_free(&comm);
 }
 
+static void of_many_requests_only_the_live_ones_are_accepted(void) {
+    enum { MANY = 1000 };
+    static MPI_Request requests[MANY], stale[MANY];
+    static int got[MANY];
+    int done;
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < MANY; i++) MPI_Irecv(&got[i], 1, MPI_INT, rank, i, WORLD, &requests[i]);
+        for (int i = 0; i < MANY; i++) {
+            if (round > 0) FAILS(MPI_ERR_REQUEST, MPI_Test(&stale[i], &done, MPI_STATUS_IGNORE));
+            CHECK(MPI_Request_fromint(MPI_Request_toint(requests[i])) == requests[i]);
+            stale[i] = requests[i];
+            MPI_Send((int[]){round + i}, 1, MPI_INT, rank, i, WORLD);
+        }
+        for (int i = round; i < MANY; i += 3) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+        MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
+        for (int i = 0; i < MANY; i++) {
+            CHECK(got[i] == round + i);
+            FAILS(MPI_ERR_REQUEST, MPI_Wait(&stale[i], MPI_STATUS_IGNORE));
+        }
+        FAILS(MPI_ERR_REQUEST, MPI_Wait((MPI_Request[]){0}, MPI_STATUS_IGNORE));
+        FAILS(MPI_ERR_REQUEST, MPI_Wait((MPI_Request[]){(MPI_Request)-1}, MPI_STATUS_IGNORE));
+    }
+}
+
 static void a_list_of_every_sort_of_request_completes_each_in_its_place(void) {
     enum { EACH = 6 };
     MPI_Datatype ends;
@@ -174,5 +198,6 @@ SCENARIOS(MPI_THREAD_SINGLE, S(bad_arguments_return_their_class), S(a_handle_is_
           S(unsupported_calls_name_themselves), S(each_status_of_a_list_holds_its_own_error),
           S(blocks_whose_sizes_overflow_together_are_refused),
           S(a_refused_detach_leaves_the_buffer_attached), S(an_alignment_that_is_no_power_of_two_is_only_a_hint),
+          S(of_many_requests_only_the_live_ones_are_accepted),
           S(a_list_of_every_sort_of_request_completes_each_in_its_place),
           S(a_handler_is_inherited_and_sees_added_codes))
