@@ -56,6 +56,8 @@ pub unsafe fn copy_to(to: *mut u8, from: &[u8]) {
         if (8..=16).contains(&length) {
             ptr::copy_nonoverlapping(from, to, 8);
             ptr::copy_nonoverlapping(from.add(length - 8), to.add(length - 8), 8);
+        } else if length == 4 {
+            ptr::copy_nonoverlapping(from, to, 4);
         } else if length > 0 {
             ptr::copy_nonoverlapping(from, to, length);
         }

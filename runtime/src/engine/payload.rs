@@ -9,7 +9,7 @@ const TINY_BYTES: usize = 16;
 /// As much of a message as has come.
 pub enum Payload {
     /// All of it, in so many of these bytes.
-    Tiny(u8, [u8; TINY_BYTES]),
+    Tiny(usize, [u8; TINY_BYTES]),
     /// Any other.
     Growing(Vec<u8>),
 }
@@ -27,9 +27,11 @@ impl Payload {
         let Self::Growing(bytes) = self else { return };
         let missing = whole - bytes.len();
         if bytes.is_empty() && part.len() == whole && whole <= TINY_BYTES {
-            let mut tiny = [0; TINY_BYTES];
-            memory::copy(&mut tiny[..whole], part);
-            *self = Self::Tiny(whole as u8, tiny);
+            // Filled where it lies, since moving it just afterwards would stall.
+            *self = Self::Tiny(whole, [0; TINY_BYTES]);
+            if let Self::Tiny(_, tiny) = self {
+                memory::copy(&mut tiny[..whole], part);
+            }
         } else {
             let part = &part[..part.len().min(missing)];
             // Room follows what has come, and not what the sender says will.
@@ -47,7 +49,7 @@ impl Deref for Payload {
     #[inline]
     fn deref(&self) -> &[u8] {
         match self {
-            Self::Tiny(length, bytes) => &bytes[..usize::from(*length)],
+            Self::Tiny(length, bytes) => &bytes[..*length],
             Self::Growing(bytes) => bytes,
         }
     }
