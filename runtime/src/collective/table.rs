@@ -19,6 +19,9 @@ const MIB: usize = 1 << 20;
 /// Blocks of this size are quicker one at a time: by a fifth among 16 ranks, and by half on sockets.
 const PACED_BYTES: usize = 64 * KIB;
 
+/// A chain's segment is four frames of a ring, beside which a message's own cost is small.
+pub const CHAIN_BYTES: usize = 64 * KIB;
+
 /// Declares a collective's algorithms, in the order that `Placement::forced` counts them.
 macro_rules! algorithms {
     ($($name:ident { $($algorithm:ident),* })*) => { $(
@@ -163,14 +166,15 @@ pub fn bulk_alltoall(team: &Team<'_>, bytes: usize) -> Option<usize> {
     bulk(team, team.size <= 4 || bytes < PACED_BYTES.max(MIB / team.size))
 }
 
-/// The size of a chain's segments, beside which a message's own cost is small.
+/// The size of a chain's segments. On a crowded host's sockets each costs system calls and a turn.
 #[inline(always)]
 pub fn chain_segment(team: &Team<'_>) -> usize {
-    if team.placement.crowded && by_sockets(team) { 255 * KIB } else { 64 * KIB }
+    if team.placement.crowded && by_sockets(team) { 255 * KIB } else { CHAIN_BYTES }
 }
 
 /// Whether an output of so many `bytes` will have left the caches before it is read. Writing it past
-/// them then takes a sixth to a third off the call.
+/// them then takes a sixth to a third off the call. Hosts may differ on this, so it chooses only
+/// between algorithms that send the same messages.
 #[inline(always)]
 pub fn is_cold(team: &Team<'_>, bytes: usize) -> bool {
     match team.placement.forced {
@@ -206,7 +210,7 @@ pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
         _ if crowded && ranks > 16 && by_sockets(team) => Bcast::Binomial,
         _ if crowded => Bcast::Direct,
         // Filling the chain takes a segment's time for each rank.
-        _ if bytes >= ranks * chain_segment(team) => Bcast::Chain,
+        _ if bytes >= ranks * CHAIN_BYTES => Bcast::Chain,
         _ => Bcast::Binomial,
     }
     .unless_forced(team)

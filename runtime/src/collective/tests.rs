@@ -152,7 +152,7 @@ fn no_rank_leaves_a_barrier_before_all_have_come() {
 
 #[test]
 fn every_broadcast_delivers_from_every_root() {
-    let large = noise(0, 0, (128 << 10) + 1);
+    let large = noise(0, 0, 2 * super::table::CHAIN_BYTES + 1);
     everywhere(|comm| {
         let cases = (0..comm.size()).map(|root| (root, &large[root..2 * root]));
         for (root, expected) in cases.chain([(comm.size() / 2, &large[..])]) {

@@ -223,19 +223,7 @@ impl Operations {
         failure.map_or(Ok(Envelope { peer, tag, bytes }), Err)
     }
 
-    /// As [`take`](Self::take), if the operation has succeeded. `Err` says whether it is done.
-    #[inline(always)]
-    pub fn take_success(&mut self, id: OpId) -> Result<Envelope, bool> {
-        let operation = &mut self.table[id.0 as usize];
-        if !operation.done || operation.failure.is_some() {
-            return Err(operation.done);
-        }
-        let Envelope { peer, tag, bytes } = operation.envelope;
-        operation.abandon(id, &mut self.free);
-        Ok(Envelope { peer, tag, bytes })
-    }
-
-    /// As [`take`](Self::take) for many, which fail as the first to have failed.
+    /// The same for many, which fail as the first to have failed.
     #[inline(always)]
     pub fn take_all(&mut self, ids: impl Iterator<Item = OpId>) -> Result<(), Box<Error>> {
         let (mut outcome, table) = (Ok(()), self.table.as_mut_slice());

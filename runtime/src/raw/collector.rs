@@ -44,11 +44,17 @@ impl Collector<'_> {
         if !group.is_spare(&self.0) {
             return Collected::No;
         }
-        match (self.0.engine.operations.take_success(*id), report) {
-            (Ok(envelope), Some(report)) => report(Status::new(group, envelope)),
-            (Ok(_), None) => {}
-            (Err(is_done), _) => return if is_done { Collected::No } else { Collected::NotYet },
+        let (id, engine) = (*id, &mut self.0.engine);
+        let operation = &engine.operations[id];
+        if !operation.done {
+            return Collected::NotYet;
+        } else if operation.failure.is_some() {
+            return Collected::No;
         }
+        if let Some(report) = report {
+            report(Status::new(group, operation.envelope));
+        }
+        engine.operations.abandon(id);
         if let Some((group, _)) = request.pending.take() {
             group.drop_spare(&self.0);
         }

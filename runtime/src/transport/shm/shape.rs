@@ -47,9 +47,10 @@ pub struct Shape {
     /// Whether shuttles also go where none comes back. Every rank that one passes through takes its
     /// page faults anew, which round a ring of 64 adds more than half.
     pub shuttles_roam: bool,
-    /// How many large ones may be on their way. Among many ranks the data has left the caches by its
-    /// receiver's turn in any case, and a whole message in one turn takes a third less time.
-    most_loaded: usize,
+    /// The [toll](Self::toll) of a large one: a quarter of the ring, or an eighth among many ranks.
+    /// There the data has left the caches by its receiver's turn in any case, and a whole message in
+    /// one turn takes a third less time.
+    large_toll: u32,
 }
 
 impl Shape {
@@ -64,13 +65,14 @@ impl Shape {
         let slots = share(8192).clamp(32, 256) as u32;
         let data_bytes = bytes(16 << 20);
         let shuttle_bytes = share(16 << 20).clamp(2 * CHUNK_BYTES, 1 << 20);
+        let are_many = ranks > 32;
         Self {
             slots,
             data_bytes,
             hot_bytes: bytes(512 << 10),
             shuttle_bytes,
-            shuttles_roam: ranks <= 32,
-            most_loaded: if ranks <= 32 { 4 } else { 8 },
+            shuttles_roam: !are_many,
+            large_toll: data_bytes / if are_many { 8 } else { 4 },
         }
     }
 
@@ -92,7 +94,7 @@ impl Shape {
     /// are on their way, and so the memory that a stream goes through.
     #[inline(always)]
     pub fn toll(self, whole: usize) -> usize {
-        if whole < LARGE_BYTES { 0 } else { self.data_bytes as usize / self.most_loaded }
+        if whole < LARGE_BYTES { 0 } else { self.large_toll as usize }
     }
 
     pub fn data_at(self) -> usize {

@@ -12,7 +12,7 @@ use crate::frame::Header;
 use crate::memory;
 use crate::os::sync::AtomicU32;
 
-/// The largest payload that lies in the slot itself.
+/// The largest payload that lies in the slot after a whole header.
 pub const INLINE_BYTES: usize = 16;
 
 /// Where the payload of a *bare* frame starts in the header: one that is a whole message, and has
@@ -108,7 +108,7 @@ impl Slot {
     /// Where a tiny payload goes.
     #[inline(always)]
     pub fn place_of(&self, cargo: Cargo) -> *mut u8 {
-        let at = if cargo.is_bare() { BARE_AT } else { size_of::<Header>() };
+        let at = if cargo.is_bare() { BARE_AT } else { offset_of!(Body, inline) };
         self.body.get().cast::<u8>().wrapping_add(at)
     }
 

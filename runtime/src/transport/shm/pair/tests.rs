@@ -49,7 +49,7 @@ fn converse(ends: &mut [End; 2], script: &mut Rng) {
         let (end, count) = (&mut ends[script.usize(..2)], [1, 1, 2, 40][script.usize(..4)]);
         match script.bool() {
             true => (0..count).for_each(|_| {
-                _ = put(end, [0, 8, 17, 32, 100, 2000, LARGE_BYTES][script.usize(..7)])
+                _ = put(end, [0, 8, 16, 17, 32, 100, 2000, LARGE_BYTES][script.usize(..8)])
             }),
             false => (0..count).for_each(|_| _ = take(end)),
         }
