@@ -16,7 +16,7 @@ pub struct Transport {
     pub shm: Shm,
     /// For all others, if there are any.
     pub sockets: Option<Box<Sockets>>,
-    /// Whether frames of under 64 KiB may wait for the next poll, to share one write.
+    /// Whether frames of up to 96 KiB may wait for the next poll, to share one write.
     pub gather: bool,
 }
 

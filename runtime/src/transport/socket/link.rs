@@ -24,7 +24,11 @@ pub const PIECE_BYTES: usize = (4 * SEGMENT_BYTES - LEAD_BYTES) / CUT_BYTES * CU
 pub const LONG_PIECE_BYTES: usize = 4 * PIECE_BYTES;
 
 /// Held output is written once it reaches this size, and no more is accepted until it has been.
-pub const BATCH_BYTES: usize = 60 << 10;
+/// A stream of 12 kB then takes a third less time than with writes of one segment.
+pub const BATCH_BYTES: usize = 250_000;
+
+/// Up to this size, copying a payload into a batch costs less than a write of its own.
+pub const GATHERED_BYTES: usize = 96 << 10;
 
 /// What an idle link keeps of its output buffer.
 const KEPT_BYTES: usize = 8 << 10;
@@ -123,10 +127,8 @@ impl Link {
         if self.output.len() >= BATCH_BYTES {
             return None;
         }
-        if payload.len() > COPIED_BYTES {
-            // That halves the time of a stream of 17 kB. Past a segment it would add a tenth.
-            let may_wait = may_wait && payload.len() <= SEGMENT_BYTES;
-            return self.put_in_place(header, self.next_piece(payload), may_wait);
+        if payload.len() > if may_wait { GATHERED_BYTES } else { COPIED_BYTES } {
+            return self.put_in_place(header, self.next_piece(payload));
         }
         for piece in Prefix::new(header, payload).before(payload) {
             self.output.extend_from_slice(piece);
@@ -144,9 +146,8 @@ impl Link {
     }
 
     /// Writes the held output and a frame from the caller's memory, and copies only what the socket
-    /// has no room for. If the frame `may_wait`, the kernel fills its last segment from the next.
-    /// Its last byte is then held here, so that the next write, whatever that is, sends the segment.
-    fn put_in_place(&mut self, header: &Header, payload: &[u8], may_wait: bool) -> Option<usize> {
+    /// has no room for.
+    fn put_in_place(&mut self, header: &Header, payload: &[u8]) -> Option<usize> {
         if self.full && self.holds_output() {
             return None;
         }
@@ -155,12 +156,8 @@ impl Link {
         let mut sent = 0;
         if let Some(socket) = &self.socket {
             let held = &self.output[self.written..];
-            let (offered, flags) = match may_wait {
-                true => (&payload[..payload.len() - 1], SEND_FLAGS | MORE_FOLLOWS),
-                false => (payload, SEND_FLAGS),
-            };
-            let slices = [held, start, padding, offered].map(IoSlice::new);
-            let outcome = sendmsg::<()>(socket.as_raw_fd(), &slices, &[], flags, None);
+            let slices = [held, start, padding, payload].map(IoSlice::new);
+            let outcome = sendmsg::<()>(socket.as_raw_fd(), &slices, &[], SEND_FLAGS, None);
             let (held, all) = (held.len(), slices.iter().map(|slice| slice.len()).sum());
             let written = self.count_written(outcome, all);
             self.drop_written(written.min(held));
@@ -228,5 +225,3 @@ impl Link {
 
 /// A C program does not ignore `SIGPIPE`.
 pub const SEND_FLAGS: MsgFlags = MsgFlags::MSG_NOSIGNAL;
-
-const MORE_FOLLOWS: MsgFlags = MsgFlags::from_bits_retain(nix::libc::MSG_MORE);

@@ -90,8 +90,8 @@ impl Sockets {
         Ok((sockets, contacts, address))
     }
 
-    /// As [`Sink::put`](crate::frame::Sink::put). With `gather`, a frame of under 64 KiB that
-    /// follows another may wait for the next [`poll`](Self::poll), so that many share one segment.
+    /// As [`Sink::put`](crate::frame::Sink::put). With `gather`, a frame of up to 96 KiB that
+    /// follows another may wait for the next [`poll`](Self::poll), so that many share one write.
     pub fn put(
         &mut self,
         to: Peer,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crossbeam_channel::{Sender, unbounded};
 use pcdp_protocol::Transport;
 
-use super::link::{BATCH_BYTES, LONG_PIECE_BYTES, PIECE_BYTES};
+use super::link::{BATCH_BYTES, GATHERED_BYTES, LONG_PIECE_BYTES, PIECE_BYTES};
 use super::switchboard::MAX_UNPROVEN;
 use super::wire::{COPIED_BYTES, READ_AHEAD_BYTES};
 use super::*;
@@ -173,8 +173,9 @@ fn frames_of_every_size_arrive_whole_and_in_order() {
         CUT_BYTES,
         COPIED_BYTES,
         READ_AHEAD_BYTES,
-        BATCH_BYTES,
+        GATHERED_BYTES,
         SCRATCH_BYTES,
+        BATCH_BYTES,
         PIECE_BYTES * 3 / 2,
         LONG_PIECE_BYTES * 3 / 2,
         8 << 20,
@@ -182,7 +183,7 @@ fn frames_of_every_size_arrive_whole_and_in_order() {
     let sizes: Vec<usize> = edges.iter().flat_map(|&edge| [edge - 1, edge, edge + 1]).collect();
     for transport in BOTH {
         exchange::<2>(transport, &sizes);
-        exchange::<6>(transport, &sizes[..21]);
+        exchange::<6>(transport, &sizes[..24]);
     }
 }
 
@@ -213,7 +214,7 @@ fn output_to_a_peer_that_does_not_read_is_bounded_and_resumes() {
 
 #[test]
 fn gathered_frames_leave_although_the_sender_only_arms() {
-    for bytes in [6, COPIED_BYTES + 1] {
+    for bytes in [6, COPIED_BYTES + 1, GATHERED_BYTES] {
         let ([mut a, mut b], _) = job(Transport::Tcp);
         greet(&mut a, &mut b);
         a.poll();

@@ -21,7 +21,7 @@ const LEAST_ROOM_BYTES: usize = 4 << 10;
 
 const PREFIX_BYTES: usize = size_of::<Prefix>();
 
-/// A payload above this size is padded, and written from where it is. Others are copied.
+/// A payload above this size is padded, and written from where it is unless it is gathered.
 pub const COPIED_BYTES: usize = 16 << 10;
 
 /// What comes before a padded payload. The kernel starts a write on a fresh page, and large buffers
