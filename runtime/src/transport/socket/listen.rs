@@ -1,7 +1,7 @@
 //! Where a rank listens, and which of a peer's addresses are worth calling.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::SocketAddr as UnixAddr;
 use std::{fmt, io};
@@ -12,11 +12,11 @@ use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{
-    AddressFamily, Backlog, SockFlag, SockType, SockaddrStorage, connect, listen, setsockopt,
-    socket, sockopt,
+    AddressFamily, Backlog, SockFlag, SockType, SockaddrStorage, connect, listen, socket,
 };
 use pcdp_protocol::{Address, Settings, Transport};
 
+use super::congestion::forgo_pacing;
 use crate::os::passing::is_this_user;
 
 /// Descriptors allowed for besides one for each peer.
@@ -164,14 +164,6 @@ fn of_this_user(stream: UnixStream) -> io::Result<OwnedFd> {
     Ok(stream.into())
 }
 
-/// Loopback cannot be congested, and where the default is BBR its timers take up to half the time.
-/// This must come before the connection is made, since pacing stays on once BBR has started.
-fn forgo_pacing(socket: &impl AsFd, ip: IpAddr) {
-    if ip.is_loopback() {
-        _ = setsockopt(socket, sockopt::TcpCongestion, &"reno".into());
-    }
-}
-
 fn start_connecting(address: SocketAddr) -> io::Result<TcpStream> {
     let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
     let flags = SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC;
@@ -186,23 +178,4 @@ fn start_connecting(address: SocketAddr) -> io::Result<TcpStream> {
 fn tuned(stream: TcpStream) -> io::Result<OwnedFd> {
     stream.set_nodelay(true)?;
     Ok(stream.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use nix::sys::socket::getsockopt;
-
-    use super::*;
-
-    #[test]
-    fn both_ends_on_loopback_are_reno_from_the_start() {
-        let settings = Settings { transport: Transport::Tcp, ..Settings::on_one_host(2) };
-        let (listeners, address) = open(&settings).unwrap();
-        let [Listener::Tcp(listener)] = &listeners[..] else { panic!("not one TCP listener") };
-        let caller = Route::Tcp(address.tcp[0]).dial().unwrap();
-        for end in [listener.as_fd(), caller.as_fd()] {
-            let name = getsockopt(&end, sockopt::TcpCongestion).unwrap();
-            assert!(name.as_encoded_bytes().starts_with(b"reno"), "{name:?}");
-        }
-    }
 }

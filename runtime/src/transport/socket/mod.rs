@@ -5,6 +5,7 @@
 mod alarm;
 mod background;
 mod call;
+mod congestion;
 mod handshake;
 mod link;
 mod listen;
