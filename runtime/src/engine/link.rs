@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
+use pcdp_protocol::Settings;
 use rustc_hash::FxHashMap;
 
+use super::credit::Budget;
 use super::label::{Label, LabelId};
 use super::operation::OpId;
 use super::unexpected::ArrivalId;
@@ -40,8 +42,10 @@ pub struct Link {
     pub credit: usize,
     /// Credit that the peer is due to get back.
     pub owed: usize,
-    /// Past this it gets it back.
-    most_owed: usize,
+    /// All the credit that the peer has been given, spent or not.
+    pub window: usize,
+    /// Whether the peer is on another host.
+    pub remote: bool,
     /// The first label that the peer has not been told.
     pub announced: LabelId,
     /// Output that keeps its order.
@@ -99,7 +103,7 @@ impl Link {
     pub fn acknowledge(&mut self, outbox: &mut Outbox<'_>, header: &Header, asked: bool) {
         if header.is_eager() {
             self.owed += header.cost();
-            if self.owed > self.most_owed {
+            if self.owed > self.window / 4 {
                 let owed = std::mem::take(&mut self.owed);
                 self.answer(outbox.peer, outbox.backed_up, Kind::Credit, 0, owed);
             }
@@ -139,16 +143,24 @@ pub struct Outbox<'a> {
 /// A link for each peer that is not silent.
 pub struct Links {
     by_peer: Vec<Option<Box<Link>>>,
-    /// The credit that each starts with.
-    pub window: usize,
+    /// The credit that they start with, and may get.
+    pub budget: Budget,
+    /// Whether each peer is on another host.
+    remote: Vec<bool>,
     /// The peers that may have output queued.
     pub backed_up: Vec<Peer>,
 }
 
 impl Links {
-    /// No links yet, in a job of `size` ranks.
-    pub fn new(size: usize, window: usize) -> Self {
-        Self { by_peer: (0..size).map(|_| None).collect(), window, backed_up: Vec::new() }
+    /// No links yet, for rank `me`.
+    pub fn new(me: Peer, settings: &Settings) -> Self {
+        let hosts = &settings.hosts;
+        Self {
+            by_peer: hosts.iter().map(|_| None).collect(),
+            budget: Budget::new(settings),
+            remote: hosts.iter().map(|&host| host != hosts[me.index()]).collect(),
+            backed_up: Vec::new(),
+        }
     }
 
     /// The link to `peer`, made if need be.
@@ -170,7 +182,8 @@ impl Links {
     /// The link to `peer`, and what it needs to queue output.
     #[inline(always)]
     pub fn with_outbox(&mut self, peer: Peer) -> (&mut Link, Outbox<'_>) {
-        let link = self.by_peer[peer.index()].get_or_insert_with(|| fresh(self.window));
+        let link = self.by_peer[peer.index()]
+            .get_or_insert_with(|| fresh(&self.budget, self.remote[peer.index()]));
         (link, Outbox { peer, backed_up: &mut self.backed_up })
     }
 
@@ -188,6 +201,6 @@ impl Links {
 }
 
 #[cold]
-fn fresh(window: usize) -> Box<Link> {
-    Box::new(Link { credit: window, most_owed: window / 4, ..Link::default() })
+fn fresh(budget: &Budget, remote: bool) -> Box<Link> {
+    Box::new(Link { credit: budget.first, window: budget.first, remote, ..Link::default() })
 }

@@ -5,6 +5,7 @@
 
 mod casualties;
 mod check;
+mod credit;
 mod describe;
 mod gate;
 mod handover;
@@ -60,6 +61,7 @@ use crate::memory::Storage;
 pub const EAGER_BYTES: usize = 1 << 20;
 
 /// The same over a socket, where asking takes 7 µs or more, and where it takes a turn on a core.
+/// Between hosts credit is the only limit, since the third copy is quicker than the network.
 pub const FAR_EAGER_BYTES: usize = 2 << 20;
 
 /// One rank's messages.
@@ -102,8 +104,7 @@ impl Engine {
             buffers: settings.buffered,
             steered: settings.steered,
             gate: Gate::default(),
-            // Credit lets the senders together overshoot the total by an eighth.
-            links: Links::new(size, settings.buffer_bytes / 8 / size),
+            links: Links::new(me, settings),
             posted: Queue::default(),
             operations: Operations::default(),
             unexpected: Unexpected::new(settings.buffer_bytes),

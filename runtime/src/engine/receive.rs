@@ -152,6 +152,9 @@ impl Engine {
         let (link, mut outbox) = self.links.with_outbox(from);
         (operation.number, incoming.filled) = (link.messages_arrived as u32, Some(0));
         link.acknowledge(&mut outbox, header, asked);
+        if matches!(header.kind(), Some(Kind::Held | Kind::Bufferable)) {
+            self.widen_window(from, header);
+        }
         self.check(id, header);
     }
 

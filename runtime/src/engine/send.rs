@@ -117,7 +117,7 @@ impl Engine {
         let mut header =
             Header { kind_and_label: 0, tag, context, bytes: bytes as u64, stamp: stamp.0, token };
         let short = bytes <= EAGER_BYTES || bytes <= FAR_EAGER_BYTES && sink.is_far(to);
-        let eager = short && header.cost() <= link.credit;
+        let eager = (short || link.remote) && header.cost() <= link.credit;
         let (kind, awaits) = match mode {
             SendMode::Synchronous => (Kind::Acknowledged, Some(Unbuffered::Synchronous)),
             SendMode::Standard if !self.buffers => (Kind::Acknowledged, Some(Unbuffered::Strict)),

@@ -71,7 +71,8 @@ impl World {
         let mut random = Rng::with_seed(seed);
         let size = random.usize(1..=4);
         let (buffered, buffer_bytes) = (random.u8(..5) > 0, 1 << random.u32(..28));
-        let settings = Settings { buffered, buffer_bytes, ..Settings::on_one_host(size) };
+        let hosts = (0..size).map(|_| random.u32(..2)).collect();
+        let settings = Settings { buffered, buffer_bytes, hosts, ..Settings::on_one_host(size) };
         Self {
             network: Network::new(size, random.fork()),
             engines: (0..size as u32).map(|me| Engine::new(Peer(me), &settings)).collect(),
@@ -326,8 +327,8 @@ impl World {
                 if is_send { self.sends[number].matched } else { self.receives[number].is_some() };
             assert!(!matched, "an operation has matched, and is not done");
         }
-        // Credit lets the senders overshoot the total by an eighth.
-        let most = self.settings.buffer_bytes / 8 * 9 + 8;
+        // Credit lets the senders overshoot the total by a quarter.
+        let most = self.settings.buffer_bytes / 4 * 5 + 4;
         assert!(self.engines.iter().all(|engine| engine.unexpected.payload_bytes() <= most));
     }
 
@@ -349,7 +350,7 @@ impl World {
             assert_eq!((engine.operations.iter().count(), engine.unreceived()), (0, 0));
             for (peer, link) in engine.links.iter() {
                 let Some(back) = self.engines[peer.index()].links.get(engine.me) else { continue };
-                assert_eq!(link.credit + back.owed, engine.links.window);
+                assert_eq!(link.credit + back.owed, back.window);
                 assert_eq!((link.frames_sent, link.routes.len()), (back.frames_handled, 0));
             }
         }
