@@ -4,8 +4,6 @@ use std::time::{Duration, Instant};
 
 use super::{Entered, State};
 
-/// Waking takes 25 µs, which is little once a wait has lasted this long.
-const YIELD_FOR: Duration = Duration::from_millis(1);
 /// The first sleep is short, since only later ones pay for the fence that makes a ring certain.
 const NAP: Duration = Duration::from_millis(1);
 
@@ -70,7 +68,7 @@ impl Idler {
 
         let moves = entered.epoch - epoch;
         entered.manners.note_yield(self.now - before, self.now, moves);
-        self.sleepy = self.now - self.since > YIELD_FOR.max(entered.manners.round);
+        self.sleepy = self.now - self.since > entered.manners.yield_for;
     }
 
     fn sleep(&mut self, entered: &mut Entered<'_>, ready: &mut dyn FnMut(&mut State) -> bool) {

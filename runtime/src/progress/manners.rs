@@ -16,8 +16,15 @@ const BRIEF_SPINS: u32 = 24;
 /// that will answer. The two then keep their cores, and exchange with no switch at all.
 const FULL_SPIN_EVERY: u32 = 8;
 
+/// Waking takes 25 µs, which is little once a wait has yielded for this long.
+const YIELD_FOR: Duration = Duration::from_millis(1);
+/// The same with sockets, where it takes two threads to wake, and any answer may be that late.
+const SOCKET_YIELD_FOR: Duration = Duration::from_millis(5);
+
 /// A yield that takes this long ran another thread.
 const SWITCH: Duration = Duration::from_nanos(1000);
+/// One that takes this long ran a rank that made system calls.
+const SOCKET_SWITCH: Duration = Duration::from_micros(2);
 /// One that takes this long gave a whole time slice to a thread that computes.
 const SLICE: Duration = Duration::from_micros(700);
 /// Fewer moves than this in a slice are no more than sleeping and waking would have made.
@@ -47,8 +54,11 @@ thread_local! {
 /// One rank's way of waiting.
 pub struct Manners {
     spins: u32,
+    has_sockets: bool,
     /// How long a yield may take just because every rank on the core has its turn.
-    pub round: Duration,
+    round: Duration,
+    /// How long a wait yields before it sleeps.
+    pub yield_for: Duration,
     brief_waits: u32,
     /// Yields that may go untimed, and how many the last good yield earned.
     trust: u32,
@@ -77,11 +87,14 @@ impl Manners {
             Some(core) if ranks > cores => core..core + 1,
             _ => first..(place + 1) * cores / ranks,
         };
-        let turn = if sockets { SOCKET_TURN } else { TURN };
+        let (turn, yield_for) =
+            if sockets { (SOCKET_TURN, SOCKET_YIELD_FOR) } else { (TURN, YIELD_FOR) };
         let round = LONGEST_ROUND.min(turn * (ranks / cores.max(1)) as u32);
         Self {
             spins,
+            has_sockets: sockets,
             round,
+            yield_for: yield_for.max(round),
             brief_waits: 0,
             trust: 0,
             earned: 0,
@@ -136,6 +149,10 @@ impl Manners {
         if self.is_crowded() && now >= self.period_end {
             self.earned = (self.earned + 1).min(MOST_TRUST);
             self.trust = self.earned;
+        }
+        // Ranks that count as on different hosts may still share cores, as containers do.
+        if self.has_sockets && !self.is_crowded() {
+            self.spins = if took > SOCKET_SWITCH { 1 } else { SOCKET_SPINS };
         }
         // Threads that take turns look busy, so the scheduler leaves them on one core for long.
         if took > SWITCH && LAST_WENT_HOME.get().is_none_or(|last| now - last > HOME_EVERY) {
