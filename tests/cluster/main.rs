@@ -2,6 +2,7 @@
 //!
 //! `.ci/cluster` sets the hosts up and runs these tests on the head node.
 
+mod collectives;
 mod confined;
 mod faults;
 mod messages;

@@ -1,6 +1,8 @@
-//! Alltoall of large blocks in n steps, with one block from each rank on its way at a time, so
-//! that it is taken in while it is still in the caches. All receives are started first, so a block
+//! Alltoall of large blocks in n steps, with few blocks from each rank on their way at a time, so
+//! that they are taken in while still in the caches. All receives are started first, so a block
 //! from a rank that is ahead needs no further copy.
+
+use std::collections::VecDeque;
 
 use super::alltoall_pairwise::partners;
 use super::{Blocks, Team, table};
@@ -22,12 +24,14 @@ pub async fn alltoall(
         false => receives[from] = Some(team.receive_block(block, from, is_cold)),
     });
     // In this order, since a rank that works in place goes by the pairwise algorithm.
-    for to in partners(team) {
-        let send = team.send(&input[sent.of(to)], to);
-        if let Some(receive) = receives[to].take() {
-            receive.await?;
+    let most = table::blocks_in_flight(team, blocks.of(team.me).len());
+    let (mut unstarted, mut sends) = (partners(team), VecDeque::new());
+    for from in partners(team) {
+        let starting = unstarted.by_ref().take(most - sends.len());
+        sends.extend(starting.map(|to| team.send(&input[sent.of(to)], to)));
+        for transfer in [receives[from].take(), sends.pop_front()].into_iter().flatten() {
+            transfer.await?;
         }
-        send.await?;
     }
     memory::copy_out(own, &input[sent.of(team.me)], is_cold);
     Ok(())

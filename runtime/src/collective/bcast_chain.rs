@@ -8,7 +8,7 @@ use crate::error::Result;
 pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> {
     let next = Some(team.ahead(1)).filter(|&next| next != root);
     let pass_on = |segment| next.map(|next| team.send(segment, next));
-    let segments = data.chunks_mut(table::chain_segment(team));
+    let segments = data.chunks_mut(table::chain_segment(team, data.len()));
     if team.me == root {
         // One at a time, so that no more is buffered than the next rank has credit for.
         for send in segments.filter_map(|segment| pass_on(&*segment)) {

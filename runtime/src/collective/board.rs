@@ -45,7 +45,7 @@ fn take_seat<'a>(team: &Team<'a>) -> Result<Option<&'a Seat>> {
     let claimed = (team.me == 0).then(|| state.transport.shm.claim_board(team.size)).flatten();
     drop(state);
     let mut number = claimed.unwrap_or(usize::MAX).to_ne_bytes();
-    team.run(bcast_binomial(team, &mut number, 0))?;
+    team.run(bcast_binomial::<2>(team, &mut number, 0))?;
     let board = team.rank.step().transport.shm.board(usize::from_ne_bytes(number));
     // SAFETY: the board was claimed for this team, whose ranks all have their own numbers.
     let seat = board.map(|board| unsafe { board.seat(team.me, team.size) });

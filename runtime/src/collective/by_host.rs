@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::placement::{Hosts, Levels};
-use super::{Blocks, Reduce, Team, gather_binomial};
+use super::{Blocks, Reduce, Scratch, Team, gather_binomial};
 use crate::error::Result;
 use crate::kernel::Operand;
 
@@ -27,13 +27,37 @@ pub async fn bcast(team: &Team<'_>, hosts: &Hosts, data: &mut [u8], root: usize)
         super::bcast(&local, data, local_root).await?;
     }
     if let Some(leaders) = &hosts.by_host.leaders {
-        super::bcast(&leaders.team(team), data, hosts.leader_of[root]).await?;
+        super::bcast(&leaders.team(team), data, hosts.by_host.leader_of[root]).await?;
     }
     if local_root == 0 { super::bcast(&local, data, 0).await } else { Ok(()) }
 }
 
-/// Combines all ranks' `input` into every rank's `output`. The parts are subtrees of one width, so
+/// As [`reduce_tree::reduce`](super::reduce_tree::reduce). The parts are subtrees of one width, so
 /// the two levels together are the one tree.
+pub async fn reduce(
+    team: &Team<'_>,
+    subtrees: &Levels,
+    input: Operand<'_>,
+    output: &mut [u8],
+    operator: &dyn Reduce,
+    root: usize,
+) -> Result<()> {
+    let (local, top) = (subtrees.local.team(team), subtrees.leader_of[root]);
+    let Some(leaders) = &subtrees.leaders else {
+        super::reduce(&local, Operand::Bytes(input.or(output)), &mut [], operator, 0).await?;
+        return if team.me == root { local.receive_now(output, 0).await } else { Ok(()) };
+    };
+    let mut scratch = Scratch::new(if team.me == root { 0 } else { input.or(output).len() });
+    let partial = if team.me == root { output } else { &mut scratch };
+    super::reduce(&local, input, partial, operator, 0).await?;
+    super::reduce(&leaders.team(team), Operand::Output, partial, operator, top).await?;
+    match top == subtrees.leader_of[team.me] && team.me != root {
+        true => team.send(partial, root).await,
+        false => Ok(()),
+    }
+}
+
+/// The same into every rank's `output`.
 pub async fn allreduce(
     team: &Team<'_>,
     subtrees: &Levels,

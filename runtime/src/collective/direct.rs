@@ -2,8 +2,7 @@
 //! No byte is sent that need not be, but a rank handles up to n − 1 messages each way.
 
 use super::batch::Batch;
-use super::scratch::Scratch;
-use super::{Blocks, Reduce, Team, table, whole_tree};
+use super::{Blocks, Team, table};
 use crate::error::Result;
 use crate::kernel::Operand;
 use crate::memory;
@@ -37,27 +36,6 @@ pub async fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> Result<()> 
     let (data, mut batch) = (&*data, Batch::new(team));
     batch.send_to_others(|_| data);
     batch.finish().await
-}
-
-/// As [`reduce`](super::reduce), among two or more ranks. The root holds every rank's input at once.
-pub async fn reduce(
-    team: &Team<'_>,
-    input: Operand<'_>,
-    output: &mut [u8],
-    operator: &dyn Reduce,
-    root: usize,
-) -> Result<()> {
-    if team.me != root {
-        return team.send(input.or(output), root).await;
-    }
-    let blocks = Blocks::Equal(output.len());
-    let mut all = Scratch::new(team.size * output.len());
-    all[blocks.of(root)].copy_from_slice(input.or(output));
-    for from in team.others() {
-        team.receive_now(&mut all[blocks.of(from)], from).await?;
-    }
-    whole_tree::combine(team.size, |rank| &all[blocks.of(rank)], output, operator);
-    Ok(())
 }
 
 /// As [`gather`](super::gather).
@@ -106,9 +84,16 @@ pub async fn allgather(
 ) -> Result<()> {
     let is_cold = table::is_cold(team, blocks.total(team.size));
     let (mut batch, own) = receive_all(team, output, blocks, is_cold);
-    input.copy_out(own, is_cold);
-    let own = input.or(own);
-    batch.send_to_others(|_| own);
+    match input {
+        Operand::Output => {
+            let own = &*own;
+            batch.send_to_others(|_| own);
+        }
+        Operand::Bytes(input) => {
+            batch.send_to_others(|_| input);
+            memory::copy_out(own, input, is_cold);
+        }
+    }
     batch.finish().await
 }
 

@@ -2,7 +2,9 @@
 //!
 //! Algorithms for large data or many hosts are boxed, which keeps the others' futures small.
 
-use super::table::{self, Allgather, Allreduce, Alltoall, Barrier, Bcast, ReduceScatter, Rooted};
+use super::table::{
+    self, Allgather, Allreduce, Alltoall, Barrier, Bcast, ReduceScatter, Rooted, WIDE,
+};
 use super::*;
 use crate::error::Result;
 use crate::kernel::Operand;
@@ -14,8 +16,9 @@ pub async fn barrier(team: &Team<'_>) -> Result<()> {
     }
     match (table::barrier(team), &team.placement.hosts) {
         (Barrier::ByHost, Some(hosts)) => Box::pin(by_host::barrier(team, hosts)).await,
+        (Barrier::Wide, _) => barrier_dissemination::barrier(team, WIDE).await,
         (Barrier::Direct, _) => direct::barrier(team).await,
-        _ => barrier_dissemination::barrier(team).await,
+        _ => barrier_dissemination::barrier(team, 2).await,
     }
 }
 
@@ -32,7 +35,8 @@ pub fn bcast(team: &Team<'_>, data: &mut [u8], root: usize) -> impl Future<Outpu
             (Bcast::Direct, _) => direct::bcast(team, data, root).await,
             (Bcast::Chain, _) => Box::pin(bcast_chain::bcast(team, data, root)).await,
             (Bcast::ByHost, Some(hosts)) => Box::pin(by_host::bcast(team, hosts, data, root)).await,
-            _ => bcast_binomial::bcast(team, data, root).await,
+            (Bcast::Wide, _) => Box::pin(bcast_binomial::bcast::<WIDE>(team, data, root)).await,
+            _ => bcast_binomial::bcast::<2>(team, data, root).await,
         }
     })
 }
@@ -60,7 +64,14 @@ pub fn reduce(
         }
         match table::reduce(team, bytes) {
             table::Reduce::Direct if team.size > 1 => {
-                direct::reduce(team, input, output, operator, root).await
+                let radix = team.size.next_power_of_two();
+                reduce_wide::reduce(team, radix, input, output, operator, root).await
+            }
+            table::Reduce::Wide if team.size > 1 => {
+                Box::pin(reduce_wide::reduce(team, WIDE, input, output, operator, root)).await
+            }
+            table::Reduce::ByHost if let Some(levels) = team.placement.subtrees() => {
+                Box::pin(by_host::reduce(team, levels, input, output, operator, root)).await
             }
             table::Reduce::Sliced => {
                 Box::pin(reduce_sliced::reduce(team, input, output, operator, root)).await
@@ -88,7 +99,6 @@ pub async fn allreduce(
     {
         return Ok(());
     }
-    let subtrees = || team.placement.hosts.as_ref()?.by_subtree.as_ref();
     match table::allreduce(team, bytes) {
         Allreduce::Halving => {
             Box::pin(allreduce_halving::allreduce(team, input, output, operator)).await
@@ -97,7 +107,10 @@ pub async fn allreduce(
             Box::pin(reduce_sliced::allreduce(team, input, output, operator)).await
         }
         Allreduce::Tree => reduce_tree::allreduce(team, input, output, operator).await,
-        Allreduce::ByHost if let Some(levels) = subtrees() => {
+        Allreduce::Wide if team.size > 1 => {
+            Box::pin(reduce_wide::allreduce(team, WIDE, input, output, operator)).await
+        }
+        Allreduce::ByHost if let Some(levels) = team.placement.subtrees() => {
             Box::pin(by_host::allreduce(team, levels, input, output, operator)).await
         }
         _ => allreduce_doubling::allreduce(team, input, output, operator).await,
@@ -179,19 +192,20 @@ pub async fn allgather(
     {
         return Ok(());
     }
-    let bytes = blocks.total(team.size);
     if let Some(segment) = table::bulk_allgather(team)
         && board_bulk::allgather(team, segment, input, output, blocks)?
     {
         return Ok(());
     }
-    match (table::allgather(team, bytes), &team.placement.hosts, blocks) {
-        (Allgather::Ring, ..) => allgather_ring::allgather(team, input, output, blocks).await,
-        (Allgather::Direct, ..) => direct::allgather(team, input, output, blocks).await,
-        (Allgather::ByHost, Some(hosts), Blocks::Equal(bytes)) if let Some(runs) = &hosts.runs => {
-            Box::pin(by_host::allgather(team, &hosts.by_host, runs, input, output, bytes)).await
+    match (table::allgather(team, blocks), blocks) {
+        (Allgather::Ring, _) => allgather_ring::allgather(team, input, output, blocks).await,
+        (Allgather::Direct, _) => direct::allgather(team, input, output, blocks).await,
+        (Allgather::ByHost, Blocks::Equal(bytes))
+            if let Some((hosts, runs)) = team.placement.runs() =>
+        {
+            Box::pin(by_host::allgather(team, hosts, runs, input, output, bytes)).await
         }
-        (Allgather::ByRoot, _, Blocks::Equal(_)) => {
+        (Allgather::ByRoot, Blocks::Equal(_)) => {
             Box::pin(allgather_rooted::allgather(team, input, output, blocks)).await
         }
         _ => allgather_doubling::allgather(team, input, output, blocks).await,
@@ -222,6 +236,11 @@ pub async fn alltoall(
     match (table::alltoall(team, blocks), input, blocks) {
         (Alltoall::Bruck, _, Blocks::Equal(bytes)) => {
             Box::pin(alltoall_bruck::alltoall(team, packed, output, bytes)).await
+        }
+        (Alltoall::ByHost, _, Blocks::Equal(bytes))
+            if let Some((hosts, runs)) = team.placement.runs() =>
+        {
+            Box::pin(alltoall_by_host::alltoall(team, hosts, runs, packed, output, bytes)).await
         }
         (Alltoall::Direct, Some(input), _) => direct::alltoall(team, input, output, blocks).await,
         (Alltoall::Paced, Some(input), _) => {

@@ -22,6 +22,7 @@ mod allgather_rooted;
 mod allreduce_doubling;
 mod allreduce_halving;
 mod alltoall_bruck;
+mod alltoall_by_host;
 mod alltoall_paced;
 mod alltoall_pairwise;
 mod barrier_dissemination;
@@ -40,6 +41,7 @@ mod operator;
 mod placement;
 mod reduce_sliced;
 mod reduce_tree;
+mod reduce_wide;
 mod scan_sweeps;
 mod scratch;
 #[cfg(test)]

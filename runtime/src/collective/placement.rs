@@ -31,8 +31,6 @@ pub struct Hosts {
     pub by_host: Levels,
     /// Into the widest subtrees of the [`Tree`] that lie on one host each, unless those are leaves.
     pub by_subtree: Option<Levels>,
-    /// For each rank, the number of its host's leader among the leaders.
-    pub leader_of: Vec<usize>,
     /// Each host's ranks, if they are consecutive on every host.
     pub runs: Option<Vec<Range<usize>>>,
 }
@@ -43,6 +41,8 @@ pub struct Levels {
     pub local: Circle,
     /// The leaders, if this rank is one.
     pub leaders: Option<Circle>,
+    /// For each rank, the number of its part's leader among the leaders.
+    pub leader_of: Vec<usize>,
 }
 
 /// Some of a communicator's ranks, this one among them.
@@ -70,6 +70,17 @@ impl Placement {
         Self::on_hosts(&hosts, members, me, rank.crowded, None)
     }
 
+    /// The cut into subtrees that lie on one host each, if there is one.
+    pub fn subtrees(&self) -> Option<&Levels> {
+        self.hosts.as_ref()?.by_subtree.as_ref()
+    }
+
+    /// The cut into hosts and each one's ranks, if those are consecutive and some host has several.
+    pub fn runs(&self) -> Option<(&Levels, &[Range<usize>])> {
+        let hosts = self.hosts.as_ref()?;
+        Some((&hosts.by_host, hosts.runs.as_ref()?))
+    }
+
     /// `hosts` has each member's host, and `crowded` is said of this rank's.
     pub fn on_hosts(
         hosts: &[u32],
@@ -88,9 +99,10 @@ impl Placement {
             let placement = Self { crowded: crowded && !remote, remote, forced, ..Self::default() };
             Some(Circle { members, me, placement })
         };
-        let levels = |local: Vec<usize>, leaders: &[usize]| Levels {
-            local: circle(&local, false).expect("a rank is in its own part"),
-            leaders: circle(leaders, true),
+        let levels = |leaders: &[usize], leader_of: Vec<usize>| {
+            let local: Vec<_> = (0..size).filter(|&it| leader_of[it] == leader_of[me]).collect();
+            let local = circle(&local, false).expect("a rank is in its own part");
+            Levels { local, leaders: circle(leaders, true), leader_of }
         };
 
         let mut seen = FxHashSet::default();
@@ -111,13 +123,12 @@ impl Placement {
         let widest = widths.take_while(|&width| subtrees(width).all(on_one_host)).last();
 
         let cuts = Hosts {
-            by_host: levels((0..size).filter(|&it| hosts[it] == hosts[me]).collect(), &leaders),
+            runs: leader_of.is_sorted().then(|| runs.collect()),
+            by_host: levels(&leaders, leader_of),
             by_subtree: widest.map(|width| {
                 let firsts: Vec<_> = subtrees(width).map(|ranks| ranks.start).collect();
-                levels(tree.ranks_under(tree.leaf_of(me), width).collect(), &firsts)
+                levels(&firsts, (0..size).map(|rank| tree.leaf_of(rank) / width).collect())
             }),
-            runs: leader_of.is_sorted().then(|| runs.collect()),
-            leader_of,
         };
         let hosts = (leaders.len() < size).then(|| Box::new(cuts));
         Self { remote: true, hosts, forced, ..Self::default() }

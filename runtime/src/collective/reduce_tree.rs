@@ -1,11 +1,7 @@
 //! Reduction up the [`Tree`]: ⌈log₂ n⌉ steps, each with the whole of the data.
-//!
-//! A subtree's result is held by the root if that is inside it, and otherwise by its first rank.
-
-use std::ops::Range;
 
 use super::scratch::Scratch;
-use super::tree::Tree;
+use super::tree::{self, Tree};
 use super::{Reduce, Team};
 use crate::error::Result;
 use crate::kernel::Operand;
@@ -14,7 +10,7 @@ use crate::kernel::Operand;
 #[inline]
 pub fn steps_to_root(team: &Team<'_>, root: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
     let tree = Tree::over(team.size);
-    let holder = move |ranks: Range<usize>| if ranks.contains(&root) { root } else { ranks.start };
+    let holder = move |ranks| tree::holder(ranks, root);
     let leaf = tree.leaf_of(team.me);
     let pair = tree.twin_of(team.me).map(|twin| (twin, holder(tree.ranks_under(leaf, 1))));
     let upper = (0..tree.leaves.ilog2()).map(|level| 1 << level).map(move |width| {

@@ -47,3 +47,9 @@ impl Tree {
         self.first_of(first)..self.first_of(first + width)
     }
 }
+
+/// Who holds the result of a subtree: the root if that is inside it, and otherwise its first rank.
+#[inline]
+pub fn holder(ranks: Range<usize>, root: usize) -> usize {
+    if ranks.contains(&root) { root } else { ranks.start }
+}

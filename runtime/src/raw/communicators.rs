@@ -55,7 +55,7 @@ impl Raw<'_> {
     pub fn idup(&self) -> Result<Request> {
         let mut context = Storage::from(vec![self.group.fresh_context()]);
         self.in_background(Terms::of("idup"), async move |background| {
-            collective::bcast_binomial(&background.team(), context.bytes_mut(), 0).await?;
+            collective::bcast_binomial::<2>(&background.team(), context.bytes_mut(), 0).await?;
             Ok(context)
         })
     }

@@ -4,11 +4,16 @@
 //! On a crowded host each step of an algorithm costs a turn of the scheduler, and only the total
 //! of the copies counts, so flat algorithms win there.
 //!
+//! Teams that span hosts choose in [`network`].
+//!
 //! The thresholds for two ranks and for crowded hosts were measured, on two cores. Those for more
 //! ranks with a core each come from counting steps and bytes.
 
+mod network;
+
 use pcdp_protocol::Transport;
 
+pub use self::network::WIDE;
 use super::{Blocks, Reduce as Operator, Team};
 use crate::engine::FAR_EAGER_BYTES;
 use crate::transport::shm::{FEW_RANKS, POST_BYTES};
@@ -42,20 +47,20 @@ macro_rules! algorithms {
 }
 
 algorithms! {
-    Barrier { Dissemination, ByHost, Direct }
-    Bcast { Binomial, Direct, Chain, ByHost }
-    Reduce { Tree, Sliced, Direct }
-    Allreduce { Doubling, Halving, Sliced, Tree, ByHost }
+    Barrier { Dissemination, ByHost, Direct, Wide }
+    Bcast { Binomial, Direct, Chain, Wide, ByHost }
+    Reduce { Tree, Sliced, Direct, Wide, ByHost }
+    Allreduce { Doubling, Halving, Sliced, Tree, ByHost, Wide }
     ReduceScatter { Whole, Sliced }
     Rooted { Direct, Binomial }
     Allgather { Doubling, Direct, Ring, ByHost, ByRoot }
-    Alltoall { Pairwise, Direct, Bruck, Paced }
+    Alltoall { Pairwise, Direct, Bruck, Paced, ByHost }
 }
 
-/// The number of ranks, whether they are crowded, and whether hosts hold several each.
+/// The number of ranks, and whether they are crowded.
 #[inline(always)]
-fn job(team: &Team<'_>) -> (usize, bool, bool) {
-    (team.size, team.placement.crowded, team.placement.hosts.is_some())
+fn job(team: &Team<'_>) -> (usize, bool) {
+    (team.size, team.placement.crowded)
 }
 
 /// Whether one rank had best hear from all. That halves the time of a small reduction on a crowded
@@ -68,7 +73,7 @@ fn is_flat(team: &Team<'_>) -> bool {
 /// Whether messages go through the kernel, where one costs what copying 20 KiB does.
 #[inline(always)]
 fn by_sockets(team: &Team<'_>) -> bool {
-    team.placement.remote || team.rank.settings.transport != Transport::Auto
+    team.rank.settings.transport != Transport::Auto
 }
 
 /// Whether the team's call may go to a board.
@@ -80,7 +85,7 @@ fn may_meet(team: &Team<'_>) -> bool {
 /// Whether to try the board first, where each rank posts so many bytes, and reads so many of each post.
 #[inline(always)]
 pub fn board(team: &Team<'_>, posted: usize, read: usize) -> bool {
-    let (ranks, crowded, _) = job(team);
+    let (ranks, crowded) = job(team);
     let pays = match crowded {
         true => ranks * read <= 64 * KIB,
         // Past this, reading from all takes longer than log₂ n steps.
@@ -100,7 +105,7 @@ pub fn shares_result(team: &Team<'_>, operator: &dyn Operator) -> bool {
 /// of the two that slices need, until combining everything on every core costs more than it saves.
 #[inline(always)]
 pub fn board_allreduce(team: &Team<'_>, bytes: usize, operator: &dyn Operator) -> bool {
-    let (ranks, crowded, _) = job(team);
+    let (ranks, crowded) = job(team);
     let pays = || bytes * team.rank.cores <= if ranks < 16 { 64 * KIB } else { 128 * KIB };
     board(team, bytes, bytes)
         || crowded && ranks > 2 && pays() && operator.kernel().is_some() && may_meet(team)
@@ -113,7 +118,7 @@ pub const FORCED_BULK: usize = 5;
 /// ranks are as quick or up to twice as quick by messages, which have shuttles.
 #[inline(always)]
 fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
-    let (ranks, crowded, _) = job(team);
+    let (ranks, crowded) = job(team);
     // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
     let wanted = match (crowded, ranks) {
         (true, ..=8) => MIB,
@@ -166,10 +171,20 @@ pub fn bulk_alltoall(team: &Team<'_>, bytes: usize) -> Option<usize> {
     bulk(team, team.size <= 4 || bytes < PACED_BYTES.max(MIB / team.size))
 }
 
-/// The size of a chain's segments. On a crowded host's sockets each costs system calls and a turn.
+/// The size of a chain's segments, for so many `bytes` in all.
 #[inline(always)]
-pub fn chain_segment(team: &Team<'_>) -> usize {
-    if team.placement.crowded && by_sockets(team) { 255 * KIB } else { CHAIN_BYTES }
+pub fn chain_segment(team: &Team<'_>, bytes: usize) -> usize {
+    match () {
+        _ if team.placement.remote => network::chain_segment(team, bytes),
+        // Each costs system calls and a turn.
+        _ if team.placement.crowded && by_sockets(team) => 255 * KIB,
+        _ => CHAIN_BYTES,
+    }
+}
+
+/// How many blocks of so many `bytes` a paced alltoall sends before it waits for the first.
+pub fn blocks_in_flight(team: &Team<'_>, bytes: usize) -> usize {
+    if team.placement.remote { (network::FLIGHT_BYTES / bytes.max(1)).max(2) } else { 1 }
 }
 
 /// Whether an output of so many `bytes` will have left the caches before it is read. Writing it past
@@ -185,9 +200,8 @@ pub fn is_cold(team: &Team<'_>, bytes: usize) -> bool {
 
 #[inline(always)]
 pub fn barrier(team: &Team<'_>) -> Barrier {
-    let (_, _, hosts) = job(team);
     match () {
-        _ if hosts => Barrier::ByHost,
+        _ if team.placement.remote => network::barrier(team),
         _ if is_flat(team) => Barrier::Direct,
         _ => Barrier::Dissemination,
     }
@@ -196,10 +210,10 @@ pub fn barrier(team: &Team<'_>) -> Barrier {
 
 #[inline(always)]
 pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
-    let (ranks, crowded, hosts) = job(team);
+    let (ranks, crowded) = job(team);
     match () {
         _ if ranks <= 2 => Bcast::Binomial,
-        _ if hosts => Bcast::ByHost,
+        _ if team.placement.remote => network::bcast(team, bytes),
         // Segments are passed on while they are in the caches, which takes a third off.
         _ if crowded && ranks > 4 && by_sockets(team) && bytes > MIB => Bcast::Chain,
         // The root's core would make all the copies, while the other waits.
@@ -218,8 +232,9 @@ pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
 
 #[inline(always)]
 pub fn reduce(team: &Team<'_>, bytes: usize) -> Reduce {
-    let (ranks, crowded, _) = job(team);
+    let (ranks, crowded) = job(team);
     match () {
+        _ if team.placement.remote => network::reduce(team, bytes),
         // The tree's root takes in the data log₂ n times, and with slices twice.
         _ if ranks > 4 && !crowded && bytes >= ranks * 16 * KIB => Reduce::Sliced,
         _ if is_flat(team) && bytes <= 16 * KIB => Reduce::Direct,
@@ -230,9 +245,9 @@ pub fn reduce(team: &Team<'_>, bytes: usize) -> Reduce {
 
 #[inline(always)]
 pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
-    let (ranks, crowded, hosts) = job(team);
+    let (ranks, crowded) = job(team);
     match () {
-        _ if bytes <= 16 * KIB && hosts => Allreduce::ByHost,
+        _ if team.placement.remote => network::allreduce(team, bytes),
         _ if bytes <= 16 * KIB && crowded && ranks > 2 => Allreduce::Tree,
         // Halving takes twice the steps, each a system call and a turn.
         _ if crowded
@@ -243,7 +258,7 @@ pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
             Allreduce::Tree
         }
         _ if bytes <= 16 * KIB => Allreduce::Doubling,
-        _ if ranks.is_power_of_two() || crowded || hosts => Allreduce::Halving,
+        _ if ranks.is_power_of_two() || crowded => Allreduce::Halving,
         _ if bytes >= ranks * 8 * KIB => Allreduce::Sliced,
         _ => Allreduce::Halving,
     }
@@ -253,7 +268,7 @@ pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
 /// `bytes` is the size of the whole input.
 #[inline(always)]
 pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
-    let (ranks, _, _) = job(team);
+    let ranks = team.size;
     match () {
         _ if ranks > 4 && bytes <= ranks * KIB => ReduceScatter::Whole,
         _ => ReduceScatter::Sliced,
@@ -264,7 +279,7 @@ pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
 /// For gather and scatter. Blocks that vary are known only to the root, so they go directly.
 #[inline(always)]
 pub fn rooted(team: &Team<'_>, blocks: Blocks<'_>) -> Rooted {
-    let (ranks, crowded, _) = job(team);
+    let (ranks, crowded) = job(team);
     match blocks {
         Blocks::Equal(bytes) if ranks > 8 && !crowded && bytes <= KIB => Rooted::Binomial,
         _ => Rooted::Direct,
@@ -272,11 +287,11 @@ pub fn rooted(team: &Team<'_>, blocks: Blocks<'_>) -> Rooted {
     .unless_forced(team)
 }
 
-/// `bytes` is the size of all blocks together.
 #[inline(always)]
-pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
-    let (ranks, crowded, hosts) = job(team);
+pub fn allgather(team: &Team<'_>, blocks: Blocks<'_>) -> Allgather {
+    let ((ranks, crowded), bytes) = (job(team), blocks.total(team.size));
     match () {
+        _ if team.placement.remote => network::allgather(team, blocks),
         _ if ranks <= 2 && is_cold(team, bytes) => Allgather::Direct,
         _ if ranks <= 2 => Allgather::Ring,
         _ if crowded && !by_sockets(team) => Allgather::Direct,
@@ -284,7 +299,6 @@ pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
         _ if crowded && bytes <= ranks * 16 * KIB => Allgather::ByRoot,
         _ if crowded && bytes <= ranks * 256 * KIB => Allgather::Doubling,
         _ if bytes > ranks * 16 * KIB => Allgather::Ring,
-        _ if hosts => Allgather::ByHost,
         _ => Allgather::Doubling,
     }
     .unless_forced(team)
@@ -292,10 +306,11 @@ pub fn allgather(team: &Team<'_>, bytes: usize) -> Allgather {
 
 #[inline(always)]
 pub fn alltoall(team: &Team<'_>, blocks: Blocks<'_>) -> Alltoall {
-    let (ranks, crowded, _) = job(team);
+    let (ranks, crowded) = job(team);
     // Where ranks run at once their messages overlap, so Bruck's extra bytes are repaid less soon.
     let few = if crowded { 8 * KIB } else { KIB };
     match blocks {
+        _ if team.placement.remote => network::alltoall(team, blocks),
         Blocks::Equal(bytes) if ranks <= 2 && is_cold(team, ranks * bytes) => Alltoall::Paced,
         _ if ranks <= 2 => Alltoall::Pairwise,
         Blocks::Equal(bytes) if ranks >= 8 && bytes <= few && by_sockets(team) => Alltoall::Bruck,

@@ -3,6 +3,7 @@
 //! `PCDP_TEST_SCALE` multiplies the number of seeds.
 
 mod counts;
+mod credit;
 mod gapped;
 mod model;
 mod network;
