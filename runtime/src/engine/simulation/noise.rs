@@ -60,7 +60,8 @@ fn feed(engine: &mut Engine, mut bytes: &[u8], scratch: &mut [u8], out: &mut Str
     let (mut inbox, from) = (Inbox::default(), Peer(1 - engine.me.0));
     let mut random = fastrand::Rng::with_seed(bytes.len() as u64);
     while !bytes.is_empty() {
-        let read = |room: &mut [u8]| (&mut bytes).take(random.u64(1..1000)).read(room);
+        let read =
+            |room: &mut [u8], _: &mut [u8]| (&mut bytes).take(random.u64(1..1000)).read(room);
         assert!(inbox.fill(from, scratch, engine, read).unwrap() > 0);
         while engine.flush(out) {}
     }

@@ -1,12 +1,13 @@
 //! The connection to one peer: its socket once there is one, the output that waits for it, and
 //! the frame that is arriving.
 
-use std::io::{self, ErrorKind, IoSlice};
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use nix::errno::Errno;
 use nix::sys::epoll::{Epoll, EpollEvent, EpollFlags};
 use nix::sys::socket::{MsgFlags, recv, send, sendmsg};
+use nix::sys::uio::readv;
 
 use super::tcp;
 use super::wire::{COPIED_BYTES, Inbox, LEAD_BYTES, Prefix};
@@ -209,7 +210,13 @@ impl Link {
             return Err(errno.into());
         }
         let Some(socket) = &self.socket else { return Ok(Received::Nothing) };
-        let read = |room: &mut [u8]| Ok(recv(socket.as_raw_fd(), room, MsgFlags::empty())?);
+        let read = |room: &mut [u8], beyond: &mut [u8]| {
+            // This is how a rank polls, and the plain call is quicker.
+            Ok(match beyond.is_empty() {
+                true => recv(socket.as_raw_fd(), room, MsgFlags::empty())?,
+                false => readv(socket, &mut [room, beyond].map(IoSliceMut::new))?,
+            })
+        };
         match self.inbox.fill(self.peer, scratch, inlet, read) {
             Ok(0) => Ok(Received::End),
             Ok(_) => Ok(Received::Bytes),

@@ -16,9 +16,6 @@ pub const SCRATCH_BYTES: usize = 128 << 10;
 /// Up to this much payload, a copy costs less than a read of its own into the receive's buffer.
 pub const READ_AHEAD_BYTES: usize = 64 << 10;
 
-/// The rest of a payload is read together with what follows it if it is no more than this.
-const LEAST_ROOM_BYTES: usize = 4 << 10;
-
 const PREFIX_BYTES: usize = size_of::<Prefix>();
 
 /// A payload above this size is padded, and written from where it is unless it is gathered.
@@ -59,32 +56,36 @@ pub struct Inbox {
     open: Option<(Header, usize)>,
     /// Bytes too few to pass on.
     held: Vec<u8>,
+    /// Whether the last frame was worth a read of its own. The next is taken to be like it.
+    is_bulky: bool,
 }
 
 impl Inbox {
-    /// Has `read` fetch some bytes, passes them on, and returns how many there were.
+    /// Has `read` fetch some bytes into one place and then another, passes them on, and returns how
+    /// many there were.
     pub fn fill(
         &mut self,
         from: Peer,
         scratch: &mut [u8],
         inlet: &mut (impl Inlet + ?Sized),
-        read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+        read: impl FnOnce(&mut [u8], &mut [u8]) -> io::Result<usize>,
     ) -> io::Result<usize> {
-        let mut room = &mut scratch[..LEAD_BYTES + READ_AHEAD_BYTES];
-        if let Some((header, left)) = self.open.filter(|open| open.1 > LEAST_ROOM_BYTES) {
+        let mut ahead = LEAD_BYTES + if self.is_bulky { 0 } else { READ_AHEAD_BYTES };
+        if let Some((header, left)) = self.open {
             match inlet.room(from, &header).and_then(|room| room.get_mut(..left)) {
                 Some(room) => {
-                    let (count, filled) = self.read_into(room, read)?;
+                    let (count, total) = self.read_into(room, &mut scratch[..ahead], read)?;
+                    let filled = total.min(left);
                     inlet.landed(from, &header, filled);
                     self.open = Some((header, left - filled));
-                    self.cut(from, &[], inlet);
+                    self.cut(from, &scratch[..total - filled], inlet);
                     return Ok(count);
                 }
-                None => room = scratch,
+                None => ahead = scratch.len().min(left.saturating_add(ahead)),
             }
         }
-        let (count, filled) = self.read_into(room, read)?;
-        self.cut(from, &room[..filled], inlet);
+        let (count, filled) = self.read_into(&mut scratch[..ahead], &mut [], read)?;
+        self.cut(from, &scratch[..filled], inlet);
         Ok(count)
     }
 
@@ -92,20 +93,22 @@ impl Inbox {
     fn read_into(
         &mut self,
         room: &mut [u8],
-        read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+        beyond: &mut [u8],
+        read: impl FnOnce(&mut [u8], &mut [u8]) -> io::Result<usize>,
     ) -> io::Result<(usize, usize)> {
         let (start, rest) = room.split_at_mut(self.held.len());
-        let count = read(rest)?;
+        let count = read(rest, beyond)?;
         start.copy_from_slice(&self.held);
         self.held.clear();
         Ok((count, start.len() + count))
     }
 
     fn cut(&mut self, from: Peer, mut bytes: &[u8], inlet: &mut (impl Inlet + ?Sized)) {
-        let next_frame = |bytes: &mut &[u8]| {
+        let mut next_frame = |bytes: &mut &[u8]| {
             let prefix: Prefix = bytemuck::pod_read_unaligned(bytes.get(..PREFIX_BYTES)?);
             let length = prefix.payload_bytes as usize;
             bytes.split_off(..PREFIX_BYTES + padding(length).len())?;
+            self.is_bulky = length > READ_AHEAD_BYTES;
             Some((prefix.header, length))
         };
         while let Some((header, left)) = self.open.take().or_else(|| next_frame(&mut bytes)) {
@@ -157,7 +160,10 @@ mod tests {
         let (mut rest, mut scratch) = (&stream[..], vec![0; SCRATCH_BYTES]);
         while !rest.is_empty() {
             let most = 1 << random.u32(0..18);
-            let read = |room: &mut [u8]| (&mut rest).take(random.u64(1..=most)).read(room);
+            let read = |room: &mut [u8], beyond: &mut [u8]| {
+                let mut arrived = (&mut rest).take(random.u64(1..=most));
+                Ok(arrived.read(room)? + arrived.read(beyond)?)
+            };
             assert!(inbox.fill(Peer(1), &mut scratch, &mut collector, read).unwrap() > 0);
             assert!(inbox.held.len() < LEAD_BYTES);
         }
