@@ -26,9 +26,6 @@ const DRAWN_BYTES: usize = 256 << 10;
 /// through every rank, and its page faults for them add up to half to the time.
 const ROAMING_BYTES: u64 = 2 << 20;
 
-/// A rank may draw so many for small payloads before it has received any.
-const SMALL_DRAWS: usize = 4;
-
 /// A bit for each of its shuttles that is out.
 #[repr(C, align(128))]
 pub struct Bank(AtomicU32);
@@ -50,7 +47,7 @@ pub struct Shuttles {
     /// The warmest is last.
     held: Vec<Shuttle>,
     /// How many it may draw for small payloads. It earns one with each that comes without a shuttle,
-    /// so a rank that only sends, and gains nothing by them, soon stops.
+    /// so a rank that only sends, or sends only once, takes no page faults for them.
     allowance: usize,
     banks: Shared<[Bank]>,
     /// The last that had one.
@@ -65,8 +62,8 @@ pub struct Shuttles {
 impl Shuttles {
     /// That of the rank at `place`. The shuttles lie one after another from `memory` on.
     pub fn new(banks: Shared<[Bank]>, place: usize, memory: Shared<()>, bytes: usize) -> Self {
-        let (held, allowance) = (Vec::with_capacity(MOST_HELD), SMALL_DRAWS);
-        Self { held, allowance, banks, bank: place, memory, bytes, is_thronged: false }
+        let held = Vec::with_capacity(MOST_HELD);
+        Self { held, allowance: 0, banks, bank: place, memory, bytes, is_thronged: false }
     }
 
     /// Where a shuttle's bytes are. Any number gives some shuttle's.
