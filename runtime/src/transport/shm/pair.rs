@@ -166,6 +166,12 @@ impl Pair {
         }
     }
 
+    /// Starts fetching the frames after the next, in case they have come too.
+    #[inline(always)]
+    pub fn expect_more(&self) {
+        self.reader.expect_more();
+    }
+
     /// Whether a frame has come.
     #[inline(always)]
     pub fn is_ready(&self) -> bool {

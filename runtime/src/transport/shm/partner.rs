@@ -85,6 +85,7 @@ impl Partner {
 
     #[inline(never)]
     fn deliver_any(&mut self, shuttles: &mut Shuttles, from: Peer, inlet: &mut impl Inlet) -> bool {
+        self.pair.expect_more();
         let mut look = self.look(shuttles, |header, payload| {
             inlet.frame(from, header, payload);
             true
