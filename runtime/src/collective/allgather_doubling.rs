@@ -3,35 +3,12 @@
 
 use std::ops::Range;
 
-use super::blocks::{disjoint, packed};
-use super::scratch::Scratch;
+use super::blocks::disjoint;
 use super::{Blocks, Team};
 use crate::error::Result;
-use crate::kernel::Operand;
 
-/// As [`allgather`](super::allgather).
-pub async fn allgather(
-    team: &Team<'_>,
-    input: Operand<'_>,
-    output: &mut [u8],
-    blocks: Blocks<'_>,
-) -> Result<()> {
-    input.copy_to(&mut output[blocks.of(team.me)]);
-    if blocks.is_packed() {
-        return double(team, output, blocks).await;
-    }
-    // Other ranks may lay their blocks out otherwise, so the messages must be the same.
-    let ranges = packed((0..team.size).map(|rank| blocks.of(rank).len()));
-    let mut scratch = Scratch::new(ranges[team.size - 1].end);
-    scratch[ranges[team.me].clone()].copy_from_slice(&output[blocks.of(team.me)]);
-    double(team, &mut scratch, Blocks::Ranges(&ranges)).await?;
-    for rank in team.others() {
-        output[blocks.of(rank)].copy_from_slice(&scratch[ranges[rank].clone()]);
-    }
-    Ok(())
-}
-
-async fn double(team: &Team<'_>, output: &mut [u8], blocks: Blocks<'_>) -> Result<()> {
+/// As [`allgather_packed::allgather`](super::allgather_packed::allgather) asks of an algorithm.
+pub async fn allgather(team: &Team<'_>, output: &mut [u8], blocks: Blocks<'_>) -> Result<()> {
     let size = team.size;
     // A run of ranks that passes the last goes on from the first, as a second message.
     let runs = |first: usize, count: usize| -> [Range<usize>; 2] {

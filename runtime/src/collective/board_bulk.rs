@@ -45,7 +45,7 @@ pub fn bcast(team: &Team<'_>, wanted: usize, data: &mut [u8], root: usize) -> Re
     let is_root = team.me == root;
     for index in 0..data.len().div_ceil(segment).max(1) {
         let part = piece(0..data.len(), segment, index);
-        let post = Post { seat, bytes: part.len(), sizes: 0 };
+        let post = Post { seat, bytes: part.len(), sizes: data.len() as u64 };
         let write = |post: &mut [u8], data: &[u8]| {
             if is_root {
                 post.copy_from_slice(data);
@@ -162,7 +162,7 @@ pub fn reduce(
         let (result, own) =
             (|rank| index.checked_sub(1).map_or(0..0, |it| slice(it, rank)), slice(index, me));
         // The slot tells this apart from the whole of the data, which has the same stamp.
-        let post = Post { seat, bytes: slot * size, sizes: digest(slot) };
+        let post = Post { seat, bytes: slot * size, sizes: digest((slot, bytes)) };
         let write = |post: &mut [u8], output: &[u8]| {
             match root {
                 Some(root) if root == me => {}

@@ -1,8 +1,6 @@
 //! Collectives in two levels, so that only one rank of each host uses the network: among a host's
 //! ranks, among the hosts' leaders, and back. Each level chooses its own algorithm.
 
-use std::ops::Range;
-
 use super::placement::{Hosts, Levels};
 use super::{Blocks, Reduce, Scratch, Team, gather_binomial};
 use crate::error::Result;
@@ -73,27 +71,23 @@ pub async fn allreduce(
     super::bcast(&local, output, 0).await
 }
 
-/// As [`allgather`](super::allgather), for equal blocks and hosts that each hold a run of ranks.
-pub async fn allgather(
-    team: &Team<'_>,
-    hosts: &Levels,
-    runs: &[Range<usize>],
-    input: Operand<'_>,
-    output: &mut [u8],
-    block: usize,
-) -> Result<()> {
-    let (local, blocks) = (hosts.local.team(team), Blocks::Equal(block));
-    match &hosts.leaders {
-        None => {
-            let own = Operand::Bytes(input.or(&output[blocks.of(team.me)]));
-            super::gather(&local, own, &mut [], blocks, 0).await?;
-        }
-        Some(leaders) => {
-            let leaders = leaders.team(team);
-            let spans: Vec<_> = runs.iter().map(|ranks| blocks.span(ranks.clone())).collect();
-            super::gather(&local, input, &mut output[spans[leaders.me].clone()], blocks, 0).await?;
-            super::allgather(&leaders, Operand::Output, output, Blocks::Ranges(&spans)).await?;
-        }
+/// As [`allgather_packed::allgather`](super::allgather_packed::allgather) asks of an algorithm, for
+/// hosts that each hold a run of ranks.
+pub async fn allgather(team: &Team<'_>, output: &mut [u8], blocks: Blocks<'_>) -> Result<()> {
+    let (hosts, runs) = team.placement.runs().expect("it was chosen for them");
+    let (local, run) = (hosts.local.team(team), runs[hosts.leader_of[team.me]].clone());
+    let (ours, our_blocks) = match blocks {
+        Blocks::Equal(_) => (blocks.span(run), blocks),
+        Blocks::Ranges(ranges) => (0..output.len(), Blocks::Ranges(&ranges[run])),
+    };
+    if let Some(leaders) = &hosts.leaders {
+        let spans: Vec<_> = runs.iter().map(|ranks| blocks.span(ranks.clone())).collect();
+        super::gather(&local, Operand::Output, &mut output[ours], our_blocks, 0).await?;
+        super::allgather(&leaders.team(team), Operand::Output, output, Blocks::Ranges(&spans))
+            .await?;
+    } else {
+        let own = Operand::Bytes(&output[blocks.of(team.me)]);
+        super::gather(&local, own, &mut [], our_blocks, 0).await?;
     }
-    super::bcast(&local, output, 0).await
+    super::bcast(&local, &mut output[blocks.span(0..team.size)], 0).await
 }

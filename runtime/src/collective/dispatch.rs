@@ -200,15 +200,17 @@ pub async fn allgather(
     match (table::allgather(team, blocks), blocks) {
         (Allgather::Ring, _) => allgather_ring::allgather(team, input, output, blocks).await,
         (Allgather::Direct, _) => direct::allgather(team, input, output, blocks).await,
-        (Allgather::ByHost, Blocks::Equal(bytes))
-            if let Some((hosts, runs)) = team.placement.runs() =>
-        {
-            Box::pin(by_host::allgather(team, hosts, runs, input, output, bytes)).await
+        (Allgather::ByHost, _) if team.placement.runs().is_some() => {
+            Box::pin(allgather_packed::allgather(team, input, output, blocks, by_host::allgather))
+                .await
         }
         (Allgather::ByRoot, Blocks::Equal(_)) => {
             Box::pin(allgather_rooted::allgather(team, input, output, blocks)).await
         }
-        _ => allgather_doubling::allgather(team, input, output, blocks).await,
+        _ => {
+            allgather_packed::allgather(team, input, output, blocks, allgather_doubling::allgather)
+                .await
+        }
     }
 }
 

@@ -17,6 +17,7 @@ macro_rules! inlined {
 }
 
 mod allgather_doubling;
+mod allgather_packed;
 mod allgather_ring;
 mod allgather_rooted;
 mod allreduce_doubling;

@@ -270,6 +270,7 @@ pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
 pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
     let ranks = team.size;
     match () {
+        _ if team.placement.remote => network::reduce_scatter(team, bytes),
         _ if ranks > 4 && bytes <= ranks * KIB => ReduceScatter::Whole,
         _ => ReduceScatter::Sliced,
     }
@@ -281,6 +282,7 @@ pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
 pub fn rooted(team: &Team<'_>, blocks: Blocks<'_>) -> Rooted {
     let (ranks, crowded) = job(team);
     match blocks {
+        _ if team.placement.remote => network::rooted(team, blocks),
         Blocks::Equal(bytes) if ranks > 8 && !crowded && bytes <= KIB => Rooted::Binomial,
         _ => Rooted::Direct,
     }

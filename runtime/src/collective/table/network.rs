@@ -2,7 +2,10 @@
 //! messages, or as tens of kilobytes, and a host's ranks share one link. So these take the fewest
 //! such steps for small data, and carry large data into each host as few times as they can.
 
-use super::{Allgather, Allreduce, Alltoall, Barrier, Bcast, KIB, MIB, PACED_BYTES, Reduce};
+use super::{
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, KIB, MIB, PACED_BYTES, Reduce, ReduceScatter,
+    Rooted,
+};
 use crate::collective::{Blocks, Team};
 
 /// The radix of wide trees. Three sends take as long as a step does on the quickest network.
@@ -72,11 +75,32 @@ pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
 }
 
 #[inline(never)]
+pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
+    let (ranks, subtrees) = (team.size, team.placement.subtrees());
+    match subtrees.map(|it| ranks / (it.leader_of[ranks - 1] + 1)) {
+        // Slices cross a host's link once for each of its ranks, and the whole up to three times.
+        Some(together) if together > 2 || bytes <= ranks * STEP_BYTES => ReduceScatter::Whole,
+        _ if ranks > WIDE && bytes <= ranks * KIB => ReduceScatter::Whole,
+        _ => ReduceScatter::Sliced,
+    }
+}
+
+#[inline(never)]
+pub fn rooted(team: &Team<'_>, blocks: Blocks<'_>) -> Rooted {
+    // Where hosts hold several ranks, the tree's lower levels stay within them.
+    let most = if team.placement.hosts.is_some() { 16 * KIB } else { KIB };
+    match blocks {
+        Blocks::Equal(bytes) if team.size > DIRECT_RANKS && bytes <= most => Rooted::Binomial,
+        _ => Rooted::Direct,
+    }
+}
+
+#[inline(never)]
 pub fn allgather(team: &Team<'_>, blocks: Blocks<'_>) -> Allgather {
     let (ranks, shared) = (team.size, team.placement.hosts.is_some());
     let block = blocks.total(ranks) / ranks;
     match () {
-        _ if team.placement.runs().is_some() && blocks.equal().is_some() => Allgather::ByHost,
+        _ if team.placement.runs().is_some() => Allgather::ByHost,
         _ if ranks <= DIRECT_RANKS && (!shared || is_light(block * ranks)) => Allgather::Direct,
         _ if block <= STEP_BYTES => Allgather::Doubling,
         _ => Allgather::Ring,
