@@ -61,7 +61,7 @@ use crate::memory::Storage;
 pub const EAGER_BYTES: usize = 1 << 20;
 
 /// The same over a socket, where asking takes 7 µs or more, and where it takes a turn on a core.
-/// Between hosts credit is the only limit, since the third copy is quicker than the network.
+/// Between hosts it is the most credit that a peer may have: a third copy is quicker than the network.
 pub const FAR_EAGER_BYTES: usize = 2 << 20;
 
 /// One rank's messages.

@@ -110,6 +110,9 @@ impl Engine {
         let sent = outgoing.sent.insert(before + bytes);
         let finished = if only_announced { outgoing.awaits.is_some() } else { *sent == whole };
         outgoing.queued = !finished;
+        if finished && header.is_eager() {
+            self.links.budget.room_to_queue += header.cost() as isize;
+        }
         if finished && outgoing.awaits.is_none() {
             self.operations.retire(id);
         }

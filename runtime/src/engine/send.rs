@@ -78,7 +78,22 @@ impl Engine {
             link.note_message(&header);
             return None;
         }
-        self.send_in_steps(sink, &Address { label, context, to, tag, stamp }, mode, payload)
+        self.send_in_steps::<false>(
+            sink,
+            &Address { label, context, to, tag, stamp },
+            mode,
+            payload,
+        )
+    }
+
+    /// Starts a send whose payload stays here until a receive has matched it, whatever its size.
+    pub fn send_held(
+        &mut self,
+        sink: &mut impl Sink,
+        address: Address,
+        payload: Readable,
+    ) -> Option<OpId> {
+        self.send_in_steps::<true>(sink, &address, SendMode::Standard, payload)
     }
 
     /// Starts a send of memory with gaps.
@@ -89,13 +104,14 @@ impl Engine {
         mode: SendMode,
         memory: SpreadLoan,
     ) -> OpId {
-        let id = self.send_in_steps(sink, &address, mode, Loan::Spread { memory, packed: 0 });
+        let id =
+            self.send_in_steps::<false>(sink, &address, mode, Loan::Spread { memory, packed: 0 });
         self.flush(sink);
         id.expect("it is packed only once it is queued")
     }
 
     #[inline(never)]
-    fn send_in_steps(
+    fn send_in_steps<const HELD: bool>(
         &mut self,
         sink: &mut impl Sink,
         address: &Address,
@@ -105,6 +121,7 @@ impl Engine {
         let &Address { label, context, to, tag, stamp } = address;
         let payload = payload.into();
         let bytes = payload.bytes();
+        let (most, may_queue) = (self.links.budget.most, self.links.budget.room_to_queue >= 0);
         let mut link = self.links.to(to);
         if label >= link.announced || link.listed {
             if link.dead {
@@ -116,8 +133,11 @@ impl Engine {
         let token = self.operations.next_id().0.into();
         let mut header =
             Header { kind_and_label: 0, tag, context, bytes: bytes as u64, stamp: stamp.0, token };
-        let short = bytes <= EAGER_BYTES || bytes <= FAR_EAGER_BYTES && sink.is_far(to);
-        let eager = (short || link.remote) && header.cost() <= link.credit;
+        let short = !HELD
+            && (bytes <= EAGER_BYTES
+                || bytes <= FAR_EAGER_BYTES && sink.is_far(to)
+                || link.remote && header.cost() <= most);
+        let eager = short && header.cost() <= link.credit && may_queue;
         let (kind, awaits) = match mode {
             SendMode::Synchronous => (Kind::Acknowledged, Some(Unbuffered::Synchronous)),
             SendMode::Standard if !self.buffers => (Kind::Acknowledged, Some(Unbuffered::Strict)),
@@ -178,6 +198,9 @@ impl Engine {
             (outgoing.header, outgoing.header.label());
         let envelope = Envelope { peer: to, tag, bytes: bytes as usize };
         let (queued, started) = (outgoing.queued, outgoing.sent.is_some());
+        if queued && outgoing.header.is_eager() {
+            self.links.budget.room_to_queue -= outgoing.header.cost() as isize;
+        }
         let key = Key::new(context, Some(to), Some(tag));
         let id = self.operations.insert(label, key, Stamp(stamp), Work::Send(outgoing));
         self.operations[id].envelope = envelope;

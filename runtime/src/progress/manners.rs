@@ -151,6 +151,7 @@ impl Manners {
             self.trust = self.earned;
         }
         // Ranks that count as on different hosts may still share cores, as containers do.
+        // No spins at all would mean a crowded host.
         if self.has_sockets && !self.is_crowded() {
             self.spins = if took > SOCKET_SWITCH { 1 } else { SOCKET_SPINS };
         }

@@ -348,6 +348,7 @@ impl World {
         for engine in &self.engines {
             assert!(!engine.is_busy() && engine.posted.is_empty());
             assert_eq!((engine.operations.iter().count(), engine.unreceived()), (0, 0));
+            assert_eq!(engine.links.budget.room_to_queue as usize, self.settings.buffer_bytes / 8);
             for (peer, link) in engine.links.iter() {
                 let Some(back) = self.engines[peer.index()].links.get(engine.me) else { continue };
                 assert_eq!(link.credit + back.owed, back.window);
