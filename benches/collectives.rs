@@ -17,6 +17,8 @@ fn measure(world: &Comm, bytes: usize) -> Result<()> {
     let room = vec![1.0; (n + 1) * (size + 4)];
     let (mut a, mut b, mut vector, mut parts) =
         (room.clone(), room, vec![0.0; n], Parts::default());
+    // As the other buffers, it has its pages before any clock starts.
+    world.allgatherv_into(&a[..mine], &mut parts)?;
     let (mut step, mut root) = (0.0, 0);
     // Each call gets data that has just been written, and the next root.
     macro_rules! time {
@@ -68,5 +70,5 @@ fn measure(world: &Comm, bytes: usize) -> Result<()> {
 
 fn main() -> Result<()> {
     let world = harness::world()?;
-    [8, 4096, 1 << 20].into_iter().try_for_each(|bytes| measure(&world, bytes))
+    [8, 4096, 100_000, 1 << 20].into_iter().try_for_each(|bytes| measure(&world, bytes))
 }

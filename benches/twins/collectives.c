@@ -127,8 +127,8 @@ static void measure(const char *name, void (*call)(int), long bytes) {
 int main(int argc, char **argv) {
   join(&argc, &argv);
   counts = calloc(4 * ranks, sizeof *counts), starts = counts + ranks, sent = starts + ranks, from = sent + ranks;
-  static const long SIZES[] = {8, 4096, 1 << 20};
-  for (int s = 0; s < 3; s++) {
+  static const long SIZES[] = {8, 4096, 100000, 1 << 20};
+  for (int s = 0; s < 4; s++) {
     for (size_t c = 0; c < sizeof CASES / sizeof *CASES; c++) {
       void (*call)(int) = CASES[c].call;
       char name[64];

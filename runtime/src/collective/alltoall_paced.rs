@@ -23,9 +23,9 @@ pub async fn alltoall(
         true => own = block,
         false => receives[from] = Some(team.receive_block(block, from, is_cold)),
     });
-    // In this order, since a rank that works in place goes by the pairwise algorithm.
     let most = table::blocks_in_flight(team, blocks.of(team.me).len());
     let (mut unstarted, mut sends) = (partners(team), VecDeque::new());
+    // In this order, since a rank that works in place goes by the pairwise algorithm.
     for from in partners(team) {
         let starting = unstarted.by_ref().take(most - sends.len());
         sends.extend(starting.map(|to| team.send(&input[sent.of(to)], to)));

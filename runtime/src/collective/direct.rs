@@ -47,7 +47,11 @@ pub async fn gather(
     root: usize,
 ) -> Result<()> {
     if team.me != root {
-        return team.send(input.or(output), root).await;
+        let block = input.or(output);
+        return match table::would_flood(team, block.len()) {
+            true => team.send_held(block, root).await,
+            false => team.send(block, root).await,
+        };
     }
     let (batch, own) = receive_all(team, output, blocks, false);
     input.copy_to(own);

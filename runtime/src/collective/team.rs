@@ -88,10 +88,14 @@ impl Team<'_> {
         self.transfer(self.post_send(unsafe { Readable::new(data) }, to, mode))
     }
 
-    fn post_send(&self, data: Readable, to: usize, mode: SendMode) -> Option<OpId> {
+    #[inline(always)]
+    fn address(&self, to: usize) -> Address {
         let Round { label, context, sequence: tag, stamp } = self.round;
-        let address = Address { label, context, to: self.peer(to), tag, stamp };
-        let state = &mut *self.rank.step();
+        Address { label, context, to: self.peer(to), tag, stamp }
+    }
+
+    fn post_send(&self, data: Readable, to: usize, mode: SendMode) -> Option<OpId> {
+        let (address, state) = (self.address(to), &mut *self.rank.step());
         let id = state.engine.send(&mut state.transport, address, mode, data);
         state.note_send(address.to);
         id
@@ -117,6 +121,16 @@ impl Team<'_> {
     #[inline]
     pub fn send<'t>(&'t self, data: &'t [u8], to: usize) -> Transfer<'t> {
         self.start_send(data, to, SendMode::Standard)
+    }
+
+    /// As [`send`](Self::send), but the data goes only once its receive has started.
+    pub fn send_held<'t>(&'t self, data: &'t [u8], to: usize) -> Transfer<'t> {
+        let (address, state) = (self.address(to), &mut *self.rank.step());
+        // SAFETY: as in `start_send`.
+        let id =
+            state.engine.send_held(&mut state.transport, address, unsafe { Readable::new(data) });
+        state.note_send(address.to);
+        self.transfer(id)
     }
 
     /// Sends data that is free again at once. Whatever cannot go now is copied.

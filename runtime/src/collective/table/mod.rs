@@ -27,6 +27,9 @@ const PACED_BYTES: usize = 64 * KIB;
 /// A chain's segment is four frames of a ring, beside which a message's own cost is small.
 pub const CHAIN_BYTES: usize = 64 * KIB;
 
+/// The same where each costs system calls: what a socket takes in one write.
+const SOCKET_CHAIN_BYTES: usize = 255 * KIB;
+
 /// Declares a collective's algorithms, in the order that `Placement::forced` counts them.
 macro_rules! algorithms {
     ($($name:ident { $($algorithm:ident),* })*) => { $(
@@ -70,7 +73,7 @@ fn is_flat(team: &Team<'_>) -> bool {
     team.placement.crowded && (3..=32).contains(&team.size)
 }
 
-/// Whether messages go through the kernel, where one costs what copying 20 KiB does.
+/// Whether one host's messages go through the kernel, where one costs what copying 20 KiB does.
 #[inline(always)]
 fn by_sockets(team: &Team<'_>) -> bool {
     team.rank.settings.transport != Transport::Auto
@@ -112,7 +115,7 @@ pub fn board_allreduce(team: &Team<'_>, bytes: usize, operator: &dyn Operator) -
 }
 
 /// The value of `Placement::forced` that sends all that can go there through the board.
-pub const FORCED_BULK: usize = 5;
+pub const FORCED_BULK: usize = 6;
 
 /// The size of the segments in which to go through the board, if that `pays` and can be done. Two
 /// ranks are as quick or up to twice as quick by messages, which have shuttles.
@@ -176,9 +179,18 @@ pub fn bulk_alltoall(team: &Team<'_>, bytes: usize) -> Option<usize> {
 pub fn chain_segment(team: &Team<'_>, bytes: usize) -> usize {
     match () {
         _ if team.placement.remote => network::chain_segment(team, bytes),
-        // Each costs system calls and a turn.
-        _ if team.placement.crowded && by_sockets(team) => 255 * KIB,
+        _ if team.placement.crowded && by_sockets(team) => SOCKET_CHAIN_BYTES,
         _ => CHAIN_BYTES,
+    }
+}
+
+/// Whether blocks of so many `bytes` from all ranks would flood a root that is late. It would keep
+/// them in fresh memory, and 16 ranks would take twice as long or more. Each sender decides alone.
+#[inline(always)]
+pub fn would_flood(team: &Team<'_>, bytes: usize) -> bool {
+    match team.placement.forced {
+        Some(forced) if cfg!(test) => forced % 4 == 2,
+        _ => bytes >= PACED_BYTES && bytes.saturating_mul(team.size - 1) >= 4 * MIB,
     }
 }
 
@@ -271,6 +283,8 @@ pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
     let ranks = team.size;
     match () {
         _ if team.placement.remote => network::reduce_scatter(team, bytes),
+        // Through the board, 8 or 16 ranks take a half to a quarter of the time of slices by message.
+        _ if ranks > 4 && team.placement.crowded && !by_sockets(team) => ReduceScatter::Whole,
         _ if ranks > 4 && bytes <= ranks * KIB => ReduceScatter::Whole,
         _ => ReduceScatter::Sliced,
     }
@@ -317,7 +331,8 @@ pub fn alltoall(team: &Team<'_>, blocks: Blocks<'_>) -> Alltoall {
         _ if ranks <= 2 => Alltoall::Pairwise,
         Blocks::Equal(bytes) if ranks >= 8 && bytes <= few && by_sockets(team) => Alltoall::Bruck,
         Blocks::Equal(bytes) if ranks > 16 && bytes <= 256 => Alltoall::Bruck,
-        Blocks::Equal(bytes) if bytes >= PACED_BYTES => Alltoall::Paced,
+        // With counts that vary, ranks may differ on this. The two send the same messages.
+        _ if blocks.total(ranks) >= ranks * PACED_BYTES => Alltoall::Paced,
         _ => Alltoall::Direct,
     }
     .unless_forced(team)

@@ -4,7 +4,7 @@
 
 use super::{
     Allgather, Allreduce, Alltoall, Barrier, Bcast, KIB, MIB, PACED_BYTES, Reduce, ReduceScatter,
-    Rooted,
+    Rooted, SOCKET_CHAIN_BYTES,
 };
 use crate::collective::{Blocks, Team};
 
@@ -43,7 +43,7 @@ pub fn bcast(team: &Team<'_>, bytes: usize) -> Bcast {
 
 /// The size of a chain's segments: small enough to fill it in half the time that the data takes.
 pub fn chain_segment(team: &Team<'_>, bytes: usize) -> usize {
-    (bytes / (2 * team.size)).clamp(STEP_BYTES, 255 * KIB)
+    (bytes / (2 * team.size)).clamp(STEP_BYTES, SOCKET_CHAIN_BYTES)
 }
 
 #[inline(never)]
