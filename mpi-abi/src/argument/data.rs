@@ -1,5 +1,7 @@
 //! The arguments that together describe a buffer, as the program gave them. Nothing is checked yet.
 
+use pcdp::raw::Blocks;
+
 use super::{Address, In, Number};
 use crate::handle::DatatypeHandle;
 
@@ -41,6 +43,12 @@ impl From<Data> for Parts {
 }
 
 impl Parts {
+    /// What a rank other than the root knows of the root's blocks, given the size of its own.
+    #[inline(always)]
+    pub fn seen_from_elsewhere(self, own_bytes: usize) -> Blocks<'static> {
+        if let Self::Equal(_) = self { Blocks::Equal(own_bytes) } else { Blocks::Ranges(&[]) }
+    }
+
     #[inline(always)]
     pub fn is_in_place(self) -> bool {
         let (Self::Equal(Data { address, .. })

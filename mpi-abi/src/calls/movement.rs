@@ -40,11 +40,6 @@ impl Gathering {
     }
 }
 
-/// What a rank other than the root knows of the root's blocks.
-fn blocks_elsewhere(own: &Buffer, all: Parts) -> Blocks<'static> {
-    if let Parts::Equal(_) = all { Blocks::Equal(own.bytes) } else { Blocks::Ranges(&[]) }
-}
-
 pub fn barrier(call: Call, comm: CommHandle, form: Form) -> Result<()> {
     carry_out(call, &Comm::get(comm)?, form, ElementType::NOTHING, |_, _| Ok(Collective::Barrier))
 }
@@ -71,7 +66,7 @@ pub fn gather(
     let root = comm.root(root)?;
     if comm.rank != root {
         let own = Buffer::new(own)?;
-        let blocks = blocks_elsewhere(&own, all);
+        let blocks = all.seen_from_elsewhere(own.bytes);
         return carry_out(call, &comm, form, own.element, move |call, stage| {
             let input = Operand::Bytes(stage.read(call, &own)?);
             Ok(Collective::Gather { input, output: &mut [], blocks, root })
@@ -96,7 +91,7 @@ pub fn scatter(
     let root = comm.root(root)?;
     if comm.rank != root {
         let own = Buffer::new(own)?;
-        let blocks = blocks_elsewhere(&own, all);
+        let blocks = all.seen_from_elsewhere(own.bytes);
         return carry_out(call, &comm, form, own.element, move |call, stage| {
             let output = Some(stage.write(call, &own, Access::Write)?);
             Ok(Collective::Scatter { input: &[], blocks, output, root })

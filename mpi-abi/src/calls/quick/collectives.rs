@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pcdp::raw::{Blocks, Operand};
+use pcdp::raw::{Blocks, Collective, Operand};
 
 use super::*;
 use crate::argument::{Address, Parts};
@@ -80,9 +80,32 @@ pub fn allreduce(call: Call, own: Address, into: Data, op: OpHandle, comm: CommH
 }
 
 #[inline(always)]
-pub fn allgather(call: Call, sent: Data, into: Parts, comm: CommHandle) -> Outcome {
-    let (comm, mut ranges) = (Comm::quick(comm)?, Vec::new());
-    let (into, blocks) = spread(comm, into, &mut ranges)?;
+pub fn scan(call: Call, own: Address, into: Data, op: OpHandle, comm: CommHandle) -> Outcome {
+    let (comm, (output, basic)) = (Comm::quick(comm)?, output(into)?);
+    let (input, operator) = (operand(into.at(own), output)?, basic.builtin(op)?);
+    outcome(comm.raw(call).collective(Collective::Scan { input, output, operator }, &basic.element))
+}
+
+#[inline(always)]
+pub fn exscan(call: Call, own: Address, into: Data, op: OpHandle, comm: CommHandle) -> Outcome {
+    let comm = Comm::quick(comm)?;
+    let is_used = comm.rank > 0 || own.is_in_place();
+    let (output, basic) = output(if is_used { into } else { into.with_count(0) })?;
+    let (input, operator) = (operand(into.at(own), output)?, basic.builtin(op)?);
+    outcome(
+        comm.raw(call).collective(Collective::Exscan { input, output, operator }, &basic.element),
+    )
+}
+
+/// The two sides of a gather, on a rank that gets the blocks.
+#[inline(always)]
+fn gathering<'a>(
+    comm: &Comm,
+    sent: Data,
+    into: Parts,
+    ranges: &'a mut Vec<Range<usize>>,
+) -> Option<(Operand<'static>, &'static mut [u8], Blocks<'a>, &'static Basic)> {
+    let (into, blocks) = spread(comm, into, ranges)?;
     let (all, basic) = output(into)?;
     let own = operand(sent, all)?;
     if let Operand::Bytes(own) = own
@@ -90,6 +113,49 @@ pub fn allgather(call: Call, sent: Data, into: Parts, comm: CommHandle) -> Outco
     {
         return None;
     }
+    Some((own, all, blocks, basic))
+}
+
+#[inline(always)]
+pub fn gather(call: Call, sent: Data, into: Parts, root: i32, comm: CommHandle) -> Outcome {
+    let (comm, mut ranges) = (Comm::quick(comm)?, Vec::new());
+    let root = comm.root(root).ok()?;
+    let (input, output, blocks, basic) = if comm.rank == root {
+        gathering(comm, sent, into, &mut ranges)?
+    } else {
+        let (own, basic) = input(sent).filter(|_| !sent.address.is_in_place())?;
+        (Operand::Bytes(own), &mut [][..], into.seen_from_elsewhere(own.len()), basic)
+    };
+    outcome(
+        comm.raw(call)
+            .collective(Collective::Gather { input, output, blocks, root }, &basic.element),
+    )
+}
+
+#[inline(always)]
+pub fn scatter(call: Call, sent: Parts, into: Data, root: i32, comm: CommHandle) -> Outcome {
+    let (comm, mut ranges) = (Comm::quick(comm)?, Vec::new());
+    let root = comm.root(root).ok()?;
+    let (own, basic) = output(into).filter(|_| !into.address.is_in_place())?;
+    let (input, blocks) = if comm.rank == root {
+        let (sent, blocks) = spread(comm, sent, &mut ranges)?;
+        let (all, _) = input(sent)?;
+        if sent.datatype != into.datatype || own.len() != blocks.of(root).len() || overlap(all, own)
+        {
+            return None;
+        }
+        (all, blocks)
+    } else {
+        (&[][..], sent.seen_from_elsewhere(own.len()))
+    };
+    let scatter = Collective::Scatter { input, blocks, output: Some(own), root };
+    outcome(comm.raw(call).collective(scatter, &basic.element))
+}
+
+#[inline(always)]
+pub fn allgather(call: Call, sent: Data, into: Parts, comm: CommHandle) -> Outcome {
+    let (comm, mut ranges) = (Comm::quick(comm)?, Vec::new());
+    let (own, all, blocks, basic) = gathering(comm, sent, into, &mut ranges)?;
     outcome(comm.raw(call).allgather(own, all, blocks, &basic.element))
 }
 
