@@ -97,14 +97,14 @@ fn payload_bytes_are_read_after_they_are_written_and_reused_after_they_are_read(
     check(2, || stream(16 << 10, 2, 0, 0, 4));
 }
 
-/// Two ranks take turns, so one baton or one shuttle carries everything.
+/// Two ranks take turns, so one baton carries everything, or one shuttle all but the first.
 fn rally<const BYTES: usize>() {
     let segment = Segment::map(new_memory().unwrap().as_fd(), 2).unwrap();
     let used = witnesses(1);
     let player = |me: usize| {
         let (mut pair, used) = (segment.end(me, 1 - me), used.clone());
         move || {
-            for turn in 0..3 {
+            for turn in 0..4 {
                 if turn % 2 == me {
                     used[0].touch();
                     assert!(put(&mut pair, &Header::default(), &[turn as u8; BYTES]));
@@ -182,7 +182,7 @@ fn ranks_that_send_at_once_swap_their_batons() {
         let player = |me: usize| {
             let (mut pair, batons) = (segment.end(me, 1 - me), batons.clone());
             move || {
-                for turn in 0..3 {
+                for turn in 0..4 {
                     batons[(turn + me) % 2].touch();
                     assert!(pair.0.put_tiny(&Header::default(), &[turn as u8]) == Some(Way::Baton));
                     take(&mut pair, |_, payload| assert_eq!(payload, [turn as u8]));
