@@ -63,8 +63,8 @@ pub fn reduce(team: &Team<'_>, bytes: usize) -> Reduce {
 pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
     let (ranks, shared) = (team.size, team.placement.hosts.is_some());
     match () {
-        // Halving would send as much, in two steps.
-        _ if ranks == 2 => Allreduce::Doubling,
+        // Halving sends as much, in two steps, and repays the second only by combining half.
+        _ if ranks == 2 && bytes < MIB => Allreduce::Doubling,
         _ if team.placement.subtrees().is_some() => Allreduce::ByHost,
         _ if is_light(bytes) => Allreduce::Wide,
         // The same bytes as slices, and a sixth quicker for needing no scratch memory.
