@@ -161,6 +161,12 @@ impl Engine {
         }
     }
 
+    /// How many receives have yet to match.
+    #[inline(always)]
+    pub fn receives_posted(&self) -> usize {
+        self.posted.len()
+    }
+
     /// Whether anything needs the engine to run.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {

@@ -77,6 +77,12 @@ impl Queue {
         self.live == 0
     }
 
+    /// How many it holds.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.live
+    }
+
     /// The numbers, oldest first.
     pub fn ids(&self) -> impl Iterator<Item = u32> {
         self.entries[self.front..].iter().map(|entry| entry.id).filter(|&id| id != NONE)

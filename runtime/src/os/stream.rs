@@ -1,7 +1,31 @@
-//! A copy that goes past the caches, for data that would leave them before it is read.
+//! Copies to memory that is not in this core's caches.
 #![allow(unsafe_code)]
 
-/// `to.copy_from_slice(from)`. It is a third quicker where `to` is in no cache.
+/// Copies a few hundred bytes or more. It is up to a quarter quicker than `memcpy` where `to` is in
+/// another core's cache.
+///
+/// # Safety
+/// `to` must be valid for `from.len()` bytes of writes, apart from `from`.
+#[inline(always)]
+pub unsafe fn overwrite(to: *mut u8, from: &[u8]) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    if std::arch::is_x86_feature_detected!("ermsb") {
+        // SAFETY: the caller's promise. No later store is seen before these.
+        return unsafe {
+            std::arch::asm!(
+                "rep movsb",
+                inout("rcx") from.len() => _,
+                inout("rdi") to => _,
+                inout("rsi") from.as_ptr() => _,
+                options(nostack, preserves_flags),
+            )
+        };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { to.copy_from_nonoverlapping(from.as_ptr(), from.len()) }
+}
+
+/// `to.copy_from_slice(from)`, past the caches. It is a third quicker where `to` is in none.
 #[inline(never)]
 pub fn copy(to: &mut [u8], from: &[u8]) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
@@ -41,6 +65,10 @@ mod tests {
             let mut expected = to;
             expected[part.clone()].copy_from_slice(&from[3..][..length]);
             super::copy(&mut to[part], &from[3..][..length]);
+            assert_eq!(to, expected);
+            to = [0; 200];
+            // SAFETY: the part is inside `to`.
+            unsafe { super::overwrite(to[start..].as_mut_ptr(), &from[3..][..length]) };
             assert_eq!(to, expected);
         }
     }

@@ -8,7 +8,7 @@ use crate::engine::{Key, OpId, Round};
 use crate::error::Result;
 use crate::frame::Peer;
 use crate::os::process::thread_id;
-use crate::transport::shm::Attendance;
+use crate::transport::shm::{Attendance, fall_behind};
 
 /// What a call waits for, as a snapshot needs it.
 pub enum Goal {
@@ -49,10 +49,25 @@ impl Entered<'_> {
     pub fn block_on(
         &mut self,
         call: &Call,
+        ready: impl FnMut(&mut State) -> bool,
+        goal: impl Fn() -> Goal,
+    ) -> Result<()> {
+        self.block_on_many(call, 1, ready, goal)
+    }
+
+    /// The same, where `ready` needs all of up to so many `operations`.
+    #[inline(always)]
+    pub fn block_on_many(
+        &mut self,
+        call: &Call,
+        operations: usize,
         mut ready: impl FnMut(&mut State) -> bool,
         goal: impl Fn() -> Goal,
     ) -> Result<()> {
-        if self.spin(&mut ready, false) { Ok(()) } else { self.block_long(call, &mut ready, &goal) }
+        match self.spin(&mut ready, operations, false) {
+            true => Ok(()),
+            false => self.block_long(call, &mut ready, &goal),
+        }
     }
 
     /// Drives the rank until an operation is done.
@@ -66,7 +81,7 @@ impl Entered<'_> {
     pub fn linger(&mut self, id: OpId) -> bool {
         let mut done = |state: &mut State| state.engine.operations[id].done;
         let (mut epoch, mut yields) = (self.epoch, 0);
-        while !self.spin(&mut done, false) {
+        while !self.spin(&mut done, 1, false) {
             yields = if std::mem::replace(&mut epoch, self.epoch) == self.epoch {
                 yields + 1
             } else {
@@ -87,6 +102,7 @@ impl Entered<'_> {
     fn spin(
         &mut self,
         ready: &mut (impl FnMut(&mut State) -> bool + ?Sized),
+        operations: usize,
         counted: bool,
     ) -> bool {
         if ready(self) {
@@ -95,9 +111,13 @@ impl Entered<'_> {
         self.rank.helper.note_driven();
         let (spins, mut idle_polls) = (self.spins(counted), 0);
         let mut asked = self.transport.shm.await_answer(spins);
+        let mut moved = false;
         loop {
-            let moved = self.pump();
+            let had_moved = std::mem::replace(&mut moved, self.pump());
             if !moved {
+                if had_moved {
+                    fall_behind(operations.min(self.engine.receives_posted()));
+                }
                 std::hint::spin_loop();
             } else {
                 self.transport.shm.note_answer(asked.take(), idle_polls);
@@ -181,7 +201,7 @@ impl Entered<'_> {
             if stalled {
                 self.report();
             }
-            if idler.idle(self, ready) && self.tasks.is_empty() && self.spin(ready, true) {
+            if idler.idle(self, ready) && self.tasks.is_empty() && self.spin(ready, 1, true) {
                 break true;
             }
         };

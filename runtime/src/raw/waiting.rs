@@ -47,7 +47,8 @@ pub(super) fn await_operations(
         }
         awaited.is_none()
     };
-    state.block_on(call, ready, || Goal::All(ids.clone().collect()))?;
+    let most = ids.size_hint().1.unwrap_or(1);
+    state.block_on_many(call, most, ready, || Goal::All(ids.clone().collect()))?;
     if state.is_recording() {
         ids.for_each(|id| state.note_operation(id));
     }

@@ -28,6 +28,7 @@ use callers::Callers;
 pub use pair::Look;
 use pair::Way;
 use partner::Partner;
+pub use restraint::fall_behind;
 use restraint::{NEAR_POLLS, Restraint};
 use segment::Segment;
 pub use segment::{Door, Shared};

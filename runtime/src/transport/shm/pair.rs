@@ -129,13 +129,7 @@ impl Pair {
                 unsafe { self.load(shuttle, shuttles.berth(shuttle), header, part) };
                 part.len()
             }
-            None => {
-                let taken = self.writer.put(self.sent, header, payload)?;
-                if self.spoke_last {
-                    self.writer.expect_to_go_on();
-                }
-                taken
-            }
+            None => self.writer.put(self.sent, header, payload, self.spoke_last)?,
         };
         (self.sent, self.spoke_last) = (self.sent.wrapping_add(1), true);
         Some(taken)

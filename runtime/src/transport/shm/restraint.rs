@@ -20,6 +20,18 @@ const MOST_STEPS: u32 = 1400;
 /// An answer that takes more polls than this was not worth waiting for.
 pub const NEAR_POLLS: u32 = 32;
 
+/// About 20 ns, in which no message is sent and received.
+const MESSAGE_STEPS: u32 = 100;
+
+/// Lets a writer get ahead of a reader that has caught up with it, and that awaits so many more
+/// `messages`. A stream of 128 to 300 bytes then takes a third less time.
+#[inline(always)]
+pub fn fall_behind(messages: usize) {
+    if messages >= 8 {
+        mark_time(messages.min(40) as u32 * MESSAGE_STEPS);
+    }
+}
+
 /// A delay that follows the time that answers take, in multiples of `GRAIN` steps.
 #[derive(Default)]
 pub struct Restraint<const GRAIN: u32> {

@@ -11,11 +11,19 @@ use super::shape::{CHUNK_BYTES, Shape};
 use super::slot::{Cargo, INLINE_BYTES, Outgoing, Slot};
 use crate::frame::{CUT_BYTES, Header};
 use crate::os::hints::{LINE_BYTES, fetch_to_read, fetch_to_write};
+use crate::os::stream;
 use crate::os::sync::AtomicU64;
 
 /// How much of a payload is fetched before it is copied. 512 bytes halve the time of messages up
 /// to that size; 4 KiB slow those of that size by a fifth.
 pub const EARLY_BYTES: usize = 512;
+
+/// Up to this size, a writer in a run of frames fetches the whole of a later one's place. That takes
+/// a sixth off their time, and would add to that of larger ones.
+const RUN_BYTES: usize = 2 << 10;
+
+/// From this size to that, it also [overwrites](stream::overwrite) the place.
+const LEAST_RUN_BYTES: usize = 256;
 
 /// How many frames ahead a writer takes lines back from the reader, so that a run of sends does not
 /// wait for each. It halves their time. With six, a distant reader's own prefetching takes them again.
@@ -97,7 +105,12 @@ impl Ring {
     /// The lines worth fetching early of a payload at this position.
     #[inline(always)]
     fn first_lines(&self, at: Position, length: usize) -> impl Iterator<Item = *const u8> {
-        let bytes = if length <= INLINE_BYTES { 0 } else { length.min(EARLY_BYTES) };
+        self.lines(at, length.min(EARLY_BYTES))
+    }
+
+    #[inline(always)]
+    fn lines(&self, at: Position, length: usize) -> impl Iterator<Item = *const u8> {
+        let bytes = if length <= INLINE_BYTES { 0 } else { length };
         let data = self.data(at).0.cast_const();
         (0..bytes.div_ceil(LINE_BYTES)).map(move |line| data.wrapping_add(line * LINE_BYTES))
     }
@@ -179,9 +192,16 @@ impl Writer {
         unsafe { self.publish(number, frame, place, self.written.after(toll)) }
     }
 
-    /// As [`Sink::put`](crate::frame::Sink::put), for a payload too large for a slot.
+    /// As [`Sink::put`](crate::frame::Sink::put), for a payload too large for a slot. One that
+    /// `is_in_run` follows another with no answer between, so more like it are expected.
     #[inline(always)]
-    pub fn put(&mut self, number: u32, header: &Header, payload: &[u8]) -> Option<usize> {
+    pub fn put(
+        &mut self,
+        number: u32,
+        header: &Header,
+        payload: &[u8],
+        is_in_run: bool,
+    ) -> Option<usize> {
         let rewound = self.is_past_hot(payload.len()) && self.should_rewind();
         let start = if rewound { self.ring.rewound(self.written) } else { self.written };
         let (data, to_end) = self.ring.data(start);
@@ -192,11 +212,20 @@ impl Writer {
             return None;
         }
         let cargo = Cargo::in_ring(length, rewound);
+        let mut frame = Outgoing { header, payload: &payload[..length], cargo };
         // SAFETY: the reader has released the slot and these bytes.
         unsafe {
-            self.publish(number, Outgoing { header, payload: &payload[..length], cargo }, data, end)
-        };
+            if is_in_run && (LEAST_RUN_BYTES..=RUN_BYTES).contains(&length) {
+                stream::overwrite(data, frame.payload);
+                frame.payload = &[];
+            }
+            self.publish(number, frame, data, end);
+        }
         self.last_length = length;
+        if is_in_run && length <= RUN_BYTES {
+            let later = (1..FRAMES_AHEAD).fold(end, |at, _| at.after(length));
+            self.ring.lines(later, length).for_each(fetch_to_write);
+        }
         Some(length)
     }
 
@@ -219,15 +248,6 @@ impl Writer {
             fetch_to_write(self.ring.slot(self.written.frames.wrapping_add(ahead)));
         }
         self.ring.first_lines(self.written, self.last_length).for_each(fetch_to_write);
-    }
-
-    /// The same for a later frame in a run of such, if they are short.
-    #[inline(always)]
-    pub fn expect_to_go_on(&self) {
-        if self.last_length <= EARLY_BYTES {
-            let later = (1..FRAMES_AHEAD).fold(self.written, |at, _| at.after(self.last_length));
-            self.ring.first_lines(later, self.last_length).for_each(fetch_to_write);
-        }
     }
 }
 

@@ -23,7 +23,7 @@ fn take(reader: &mut Reader, number: u32) -> Option<usize> {
 fn a_ring_fills_and_empties_as_its_positions_wrap() {
     let shape = Shape::for_ranks(512);
     // The smaller payloads use up the slots first, and the larger ones the bytes.
-    for bytes in [100, 5000] {
+    for bytes in [100, 1100, 5000] {
         let mapping = Mapping::new(new_memory().unwrap().as_fd(), 0, shape.bytes()).unwrap();
         // SAFETY: the memory is new, and outlives both ends.
         let ring = || unsafe { Ring::new(mapping.at(0, shape.bytes()), shape) };
@@ -37,7 +37,12 @@ fn a_ring_fills_and_empties_as_its_positions_wrap() {
         let mut next = 0;
         for _ in 0..30 {
             let put = |tag| {
-                writer.put(tag, &Header { tag, ..Header::default() }, &vec![tag as u8; bytes])
+                writer.put(
+                    tag,
+                    &Header { tag, ..Header::default() },
+                    &vec![tag as u8; bytes],
+                    tag % 2 == 0,
+                )
             };
             let written: Vec<_> = (next..next + 2 * shape.slots).map_while(put).collect();
             let read: Vec<_> = (next..).map_while(|number| take(&mut reader, number)).collect();
