@@ -97,6 +97,10 @@ impl Iterator for Active<'_> {
             }
         }
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, Some(self.0.len()))
+    }
 }
 
 /// Waits for requests and completes them in one turn of the lock, up to the first that needs more

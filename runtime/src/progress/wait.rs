@@ -55,7 +55,7 @@ impl Entered<'_> {
         self.block_on_many(call, 1, ready, goal)
     }
 
-    /// The same, where `ready` needs all of up to so many `operations`.
+    /// The same, for a call that needs all of up to so many `operations`.
     #[inline(always)]
     pub fn block_on_many(
         &mut self,
@@ -111,11 +111,11 @@ impl Entered<'_> {
         self.rank.helper.note_driven();
         let (spins, mut idle_polls) = (self.spins(counted), 0);
         let mut asked = self.transport.shm.await_answer(spins);
-        let mut moved = false;
         loop {
-            let had_moved = std::mem::replace(&mut moved, self.pump());
+            let moved = self.pump();
             if !moved {
-                if had_moved {
+                // A rank that hardly spins shares its core, and had better yield it.
+                if idle_polls == 0 && spins > 1 {
                     fall_behind(operations.min(self.engine.receives_posted()));
                 }
                 std::hint::spin_loop();

@@ -73,6 +73,7 @@ impl Collector<'_> {
             return Ok(());
         };
         let all = || Goal::All(requests.clone().filter_map(|it| operation(it, group)).collect());
-        self.0.block_on(call, |state| state.engine.operations[*id].done, all)
+        let most = requests.size_hint().1.unwrap_or(1);
+        self.0.block_on_many(call, most, |state| state.engine.operations[*id].done, all)
     }
 }
