@@ -75,8 +75,20 @@ fn ranks_that_give_different_counts_are_told_both_even_if_they_choose_different_
     disagree(
         call!(|world| world.reduce_scatterv(&[1; 2], &counts(world, 0), Sum)),
         call!(|world| world.reduce_scatterv(&[1; 2], &counts(world, world.rank()), Sum)),
-        &["2 i32", "0 i32"],
+        &["2 i32", "other counts"],
     );
+}
+
+#[test]
+fn ranks_that_cut_the_blocks_of_others_differently_are_told() {
+    fn scatter(world: &Comm, first: usize) -> Result<Vec<i32>> {
+        let mut counts = vec![1; world.size()];
+        counts[..2].copy_from_slice(&[first, 2 - first]);
+        world.reduce_scatterv(&vec![1; world.size()], &counts, Sum)
+    }
+    let outcome = Job::new(5).run(|world| scatter(&world, if world.rank() == 4 { 2 } else { 1 }));
+    let report = outcome.expect_err("the ranks disagree").to_string();
+    assert!(report.contains("other counts"), "{report}");
 }
 
 fn counts(world: &Comm, receiver: usize) -> Vec<usize> {

@@ -98,9 +98,14 @@ impl Engine {
         if is_collective(header.context) && !matches!(objection, Objection::Memory) {
             let mut mine = collective_in_words(own, operation.stamp);
             let mut other = collective_in_words(theirs, Stamp(header.stamp));
-            if let (Objection::Room(room), true) = (objection, mine == other) {
-                mine += &format!(", expecting {}", own.contents(room));
-                other += &format!(", sending {contents}");
+            match objection {
+                _ if mine != other => {}
+                Objection::Room(room) => {
+                    mine += &format!(", expecting {}", own.contents(room));
+                    other += &format!(", sending {contents}");
+                }
+                _ if operation.stamp.0 != header.stamp => other += " with other counts",
+                _ => {}
             }
             let cause = format!("this is {mine}, but rank {sender} called {other} ({origin})");
             return self.disagreement(fault(cause));

@@ -1,5 +1,7 @@
 //! What the fields of a frame's header mean.
 
+use pcdp_protocol::MAX_RANKS;
+
 use super::key::Key;
 use super::label::LabelId;
 use crate::frame::{Header, Peer};
@@ -106,11 +108,11 @@ pub fn is_collective(context: u64) -> bool {
     context & 1 == 1
 }
 
-/// A collective's root and size in one word. Zero for other messages.
+/// A collective's size in one word with its root, or a digest of its counts. Zero for other messages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stamp(pub u64);
 
-const ROOT_BITS: u32 = pcdp_protocol::MAX_RANKS.ilog2() + 1;
+const ROOT_BITS: u32 = MAX_RANKS.ilog2() + 1;
 
 impl Stamp {
     /// `bytes` is a size that all ranks give alike, if the collective has one.
@@ -120,9 +122,14 @@ impl Stamp {
         Self(field(bytes) << ROOT_BITS | field(root))
     }
 
+    /// Adds a `digest` of counts to one without a root, as a number that is no rank's.
+    pub fn with_counts(self, digest: u64) -> Self {
+        Self(self.0 | (MAX_RANKS as u64 + 1 + digest % (MAX_RANKS as u64 - 1)))
+    }
+
     /// The root's rank in its communicator.
     pub fn root(self) -> Option<usize> {
-        (self.0 as usize % (1 << ROOT_BITS)).checked_sub(1)
+        (self.0 as usize % (1 << ROOT_BITS)).checked_sub(1).filter(|&root| root < MAX_RANKS)
     }
 
     /// The size.

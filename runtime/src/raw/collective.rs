@@ -85,7 +85,7 @@ impl Collective<'_> {
                 }
                 check.apart(blocks)?;
                 let name = blocks.equal().map_or("reduce_scatterv", |_| "reduce_scatter");
-                reduction(name, input, output, operator, false)
+                reduction(name, input, output, operator, false).map(|it| it.counts(blocks))
             }
             Self::Gather { input, ref output, blocks, root } => {
                 match (me == root, input, blocks) {
@@ -111,7 +111,7 @@ impl Collective<'_> {
             }
             Self::Allgather { input, ref output, blocks } => {
                 check.gathers(input, output, blocks)?;
-                Ok(blocked(["allgather", "allgatherv"], blocks))
+                Ok(blocked(["allgather", "allgatherv"], blocks).counts(blocks))
             }
             Self::Alltoall { input, ref output, blocks } => {
                 check.gathers(Operand::Output, output, blocks)?;

@@ -3,7 +3,7 @@
 use super::{Blocks, Collective, ElementType, Operand, Raw, Reduce, Terms};
 use crate::Result;
 use crate::collective::{self, Team};
-use crate::engine::{Round, Stamp, collective_context};
+use crate::engine::{Round, collective_context};
 
 /// The team of one of the program's calls, which is over when this is dropped.
 pub(crate) struct Admitted<'a>(pub(super) Team<'a>);
@@ -41,7 +41,7 @@ impl Raw<'_> {
             label: state.engine.labels.id(&self.call, terms.element, &terms.purpose),
             context: collective_context(group.context),
             sequence: group.next_sequence(),
-            stamp: Stamp::new(terms.root, terms.bytes),
+            stamp: terms.stamp(),
         };
         state.engine.records.note(round);
         let (rank, members, call) = (&*group.rank, &*group.members, &self.call);

@@ -1,7 +1,8 @@
 //! What the ranks of a collective must agree on. It does not know how that is checked.
 
 use super::ElementType;
-use crate::engine::Purpose;
+use crate::collective::Blocks;
+use crate::engine::{Purpose, Stamp, digest};
 
 /// What all ranks must agree on in a collective.
 #[derive(Clone, Copy)]
@@ -9,14 +10,16 @@ pub(crate) struct Terms {
     pub(super) purpose: Purpose,
     pub(super) element: &'static ElementType,
     pub(super) root: Option<usize>,
-    pub(super) bytes: Option<usize>,
+    bytes: Option<usize>,
+    /// A digest of the counts, where they vary and every rank gives them all.
+    counts: Option<u64>,
 }
 
 impl Terms {
     #[inline(always)]
     pub const fn of(operation: &'static str) -> Self {
         let purpose = Purpose { operation, operator: "" };
-        Self { purpose, element: ElementType::NOTHING, root: None, bytes: None }
+        Self { purpose, element: ElementType::NOTHING, root: None, bytes: None, counts: None }
     }
 
     /// `bytes` is `None` where ranks may give different sizes.
@@ -33,6 +36,19 @@ impl Terms {
     #[inline(always)]
     pub const fn operator(self, operator: &'static str) -> Self {
         Self { purpose: Purpose { operator, ..self.purpose }, ..self }
+    }
+
+    /// Blocks may travel together, and then no message's size shows that ranks cut them differently.
+    #[inline(always)]
+    pub fn counts(self, blocks: Blocks<'_>) -> Self {
+        let Blocks::Ranges(ranges) = blocks else { return self };
+        Self { counts: Some(ranges.iter().fold(0, |all, it| digest((all, it.len())))), ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn stamp(&self) -> Stamp {
+        let stamp = Stamp::new(self.root, self.bytes);
+        self.counts.map_or(stamp, |counts| stamp.with_counts(counts))
     }
 
     /// A non-blocking collective matches only its like, since the two may take different ways.

@@ -281,10 +281,11 @@ pub fn allreduce(team: &Team<'_>, bytes: usize) -> Allreduce {
 #[inline(always)]
 pub fn reduce_scatter(team: &Team<'_>, bytes: usize) -> ReduceScatter {
     let ranks = team.size;
+    let has_board = may_meet(team) && !by_sockets(team) && !team.rank.settings.keep_going;
     match () {
         _ if team.placement.remote => network::reduce_scatter(team, bytes),
         // Through the board, 8 or 16 ranks take a half to a quarter of the time of slices by message.
-        _ if ranks > 4 && team.placement.crowded && !by_sockets(team) => ReduceScatter::Whole,
+        _ if ranks > 4 && team.placement.crowded && has_board => ReduceScatter::Whole,
         _ if ranks > 4 && bytes <= ranks * KIB => ReduceScatter::Whole,
         _ => ReduceScatter::Sliced,
     }
