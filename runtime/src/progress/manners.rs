@@ -81,9 +81,11 @@ impl Manners {
         };
         // Crowded ranks are dealt round the cores, so that neighbours can run at the same time. With
         // many on each they seldom would, and sharing a cache takes up to a third off their messages.
+        // Sockets gain as much with two on each, and only small broadcasts and rings lose a little.
         let first = place * cores / ranks;
+        let in_runs = if sockets { ranks >= 2 * cores } else { ranks > DEALT_PER_CORE * cores };
         let home = match place.checked_rem(cores) {
-            _ if ranks > DEALT_PER_CORE * cores => first..first + 1,
+            _ if in_runs => first..first + 1,
             Some(core) if ranks > cores => core..core + 1,
             _ => first..(place + 1) * cores / ranks,
         };
