@@ -112,10 +112,9 @@ pub fn alltoall(team: &Team<'_>, blocks: Blocks<'_>) -> Alltoall {
     let (ranks, Blocks::Equal(block)) = (team.size, blocks) else { return Alltoall::Direct };
     let widest = team.placement.runs().and_then(|(_, runs)| runs.iter().map(|it| it.len()).max());
     match widest {
-        // With 16 ranks on two or four hosts that is 2 to 11 times quicker. Leaders hold it twice.
-        Some(widest) if block <= STEP_BYTES && widest * ranks * block <= 8 * MIB => {
-            Alltoall::ByHost
-        }
+        // With 16 ranks on two or four hosts that is 2 to 11 times quicker. Leaders hold it twice,
+        // and with blocks of 50 kB their copies double the time.
+        Some(widest) if block <= 16 * KIB && widest * ranks * block <= 8 * MIB => Alltoall::ByHost,
         _ if ranks > DIRECT_RANKS && block <= 2 * KIB => Alltoall::Bruck,
         _ if block >= PACED_BYTES && (ranks - 1) * block > FLIGHT_BYTES => Alltoall::Paced,
         _ => Alltoall::Direct,
