@@ -318,6 +318,8 @@ pub fn allgather(team: &Team<'_>, blocks: Blocks<'_>) -> Allgather {
         _ if crowded && !by_sockets(team) => Allgather::Direct,
         // The fewest messages take up to a third less time, and then the fewest steps.
         _ if crowded && bytes <= ranks * 16 * KIB => Allgather::ByRoot,
+        // Three ranks save a step, and a twentieth.
+        _ if crowded && ranks == 3 && bytes <= ranks * 256 * KIB => Allgather::Direct,
         _ if crowded && bytes <= ranks * 256 * KIB => Allgather::Doubling,
         _ if bytes > ranks * 16 * KIB => Allgather::Ring,
         _ => Allgather::Doubling,
