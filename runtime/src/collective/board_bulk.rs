@@ -63,6 +63,79 @@ pub fn bcast(team: &Team<'_>, wanted: usize, data: &mut [u8], root: usize) -> Re
     Ok(true)
 }
 
+/// As [`gather`](super::gather), for equal blocks.
+pub fn gather(
+    team: &Team<'_>,
+    wanted: usize,
+    input: Operand<'_>,
+    output: &mut [u8],
+    block: usize,
+    root: usize,
+) -> Result<bool> {
+    let Some((seat, segment)) = segments(team, wanted, block)? else { return Ok(false) };
+    let is_root = team.me == root;
+    let is_cold = table::is_cold(team, team.size * block);
+    for index in 0..block.div_ceil(segment).max(1) {
+        let place = |rank| piece(Blocks::Equal(block).of(rank), segment, index);
+        let part = piece(0..block, segment, index);
+        let post = Post { seat, bytes: part.len(), sizes: 0 };
+        let write = |post: &mut [u8], output: &[u8]| {
+            if !is_root {
+                post.copy_from_slice(&input.or(output)[part.clone()]);
+            }
+        };
+        let met = meet_at(team, post, output, write, |meeting, output| {
+            if is_root {
+                input.part(part.clone()).copy_out(&mut output[place(root)], is_cold);
+                for rank in team.others() {
+                    copy_from_start(&mut output[place(rank)], meeting.post_of(rank), is_cold);
+                }
+            }
+        })?;
+        if !met {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// As [`scatter`](super::scatter), for equal blocks. The root's post has a slot for each rank.
+pub fn scatter(
+    team: &Team<'_>,
+    wanted: usize,
+    input: &[u8],
+    block: usize,
+    output: &mut [u8],
+    root: usize,
+) -> Result<bool> {
+    let Some((seat, segment)) = segments(team, wanted, team.size * block)? else {
+        return Ok(false);
+    };
+    let (is_root, slot) = (team.me == root, (segment / team.size).min(block));
+    if slot == 0 {
+        return Ok(false);
+    }
+    for index in 0..block.div_ceil(slot) {
+        let source = |rank| &input[piece(Blocks::Equal(block).of(rank), slot, index)];
+        let post = Post { seat, bytes: slot * team.size, sizes: 0 };
+        let write = |post: &mut [u8], _: &[u8]| {
+            for to in team.others().filter(|_| is_root) {
+                copy_to_start(&mut post[to * slot..], source(to));
+            }
+        };
+        // A root that leaves its own block where it is has no output.
+        let part = piece(0..block.min(output.len()), slot, index);
+        let met = meet_at(team, post, &mut output[part], write, |meeting, output| {
+            let own = if is_root { source(root) } else { &meeting.post_of(root)[team.me * slot..] };
+            copy_from_start(output, own, false);
+        })?;
+        if !met {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// As [`allgather`](super::allgather).
 pub fn allgather(
     team: &Team<'_>,

@@ -155,6 +155,12 @@ pub async fn gather(
     blocks: Blocks<'_>,
     root: usize,
 ) -> Result<()> {
+    if let Blocks::Equal(bytes) = blocks
+        && let Some(segment) = table::bulk_gather(team, bytes)
+        && board_bulk::gather(team, segment, input, output, bytes, root)?
+    {
+        return Ok(());
+    }
     match (table::rooted(team, blocks), blocks) {
         (Rooted::Binomial, Blocks::Equal(bytes)) => {
             gather_binomial::gather(team, input, output, bytes, root).await
@@ -168,9 +174,16 @@ pub async fn scatter(
     team: &Team<'_>,
     input: &[u8],
     blocks: Blocks<'_>,
-    output: Option<&mut [u8]>,
+    mut output: Option<&mut [u8]>,
     root: usize,
 ) -> Result<()> {
+    if let Blocks::Equal(bytes) = blocks
+        && let Some(segment) = table::bulk_scatter(team, bytes)
+        && let output = output.as_deref_mut().unwrap_or_default()
+        && board_bulk::scatter(team, segment, input, bytes, output, root)?
+    {
+        return Ok(());
+    }
     match (table::rooted(team, blocks), blocks) {
         (Rooted::Binomial, Blocks::Equal(bytes)) => {
             gather_binomial::scatter(team, input, bytes, output, root).await

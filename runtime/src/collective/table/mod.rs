@@ -121,13 +121,19 @@ pub const FORCED_BULK: usize = 6;
 /// ranks are as quick or up to twice as quick by messages, which have shuttles.
 #[inline(always)]
 fn bulk(team: &Team<'_>, pays: bool) -> Option<usize> {
-    let (ranks, crowded) = job(team);
     // A crowded meeting costs each rank a turn. Otherwise it matters more to stay in the cache.
-    let wanted = match (crowded, ranks) {
+    let wanted = match (team.placement.crowded, team.size) {
         (true, ..=8) => MIB,
         (true, _) => 256 * KIB,
         (false, _) => 128 * KIB,
     };
+    bulk_in(team, pays, wanted)
+}
+
+/// The same, in segments of the size that is `wanted`.
+#[inline(always)]
+fn bulk_in(team: &Team<'_>, pays: bool, wanted: usize) -> Option<usize> {
+    let ranks = team.size;
     let segment = match team.placement.forced {
         Some(forced) if cfg!(test) => (forced == FORCED_BULK).then_some(8 * ranks + 3),
         _ => (pays && ranks > 2).then_some(wanted),
@@ -160,6 +166,25 @@ pub fn bulk_reduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
 #[inline(always)]
 pub fn bulk_allreduce(team: &Team<'_>, bytes: usize) -> Option<usize> {
     bulk(team, bytes >= KIB)
+}
+
+/// By messages, blocks of so many `bytes` fill fresh shuttles in turn. Among 8 or 16 crowded ranks the
+/// first such call of 1 MiB then takes two to four times as long, and later ones up to twice.
+#[inline(always)]
+fn would_spread(team: &Team<'_>, bytes: usize) -> bool {
+    bytes >= 256 * KIB && team.placement.crowded && team.size > FEW_RANKS
+}
+
+/// Every rank takes pages for its posts, so segments are short.
+#[inline(always)]
+pub fn bulk_gather(team: &Team<'_>, bytes: usize) -> Option<usize> {
+    bulk_in(team, would_spread(team, bytes), (bytes / 16).clamp(64 * KIB, 256 * KIB))
+}
+
+/// Only the root writes, while the others wait. So messages are as quick once their shuttles stay put.
+#[inline(always)]
+pub fn bulk_scatter(team: &Team<'_>, bytes: usize) -> Option<usize> {
+    bulk_in(team, would_spread(team, bytes) && bytes <= 2 * MIB, team.size * 64 * KIB)
 }
 
 /// With 16 ranks it is up to six times quicker there.
