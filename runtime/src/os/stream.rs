@@ -1,6 +1,13 @@
 //! Copies to memory that is not in this core's caches.
 #![allow(unsafe_code)]
 
+/// Has the processor's features read and kept. In a virtual machine that takes 30 µs, which would
+/// otherwise fall on some message.
+pub fn prepare() {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    let _ = std::arch::is_x86_feature_detected!("ermsb");
+}
+
 /// Copies a few hundred bytes or more. It is up to a quarter quicker than `memcpy` where `to` is in
 /// another core's cache.
 ///

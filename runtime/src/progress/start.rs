@@ -68,6 +68,7 @@ impl Rank {
             overseer.tell(FromRank::Listening(address));
             (sockets, contacts) = (Some(Box::new(opened)), Some(book));
         }
+        crate::os::stream::prepare();
         let manners = Manners::new(place, ranks_on_host, cores, needs_sockets);
         // Ranks often start on one core, and their first calls would then take 0.1 ms longer.
         if overseer.is_process() && ranks_on_host > 1 && !crowded {
