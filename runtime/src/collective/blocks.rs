@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::engine::digest;
+
 /// The places of all ranks' blocks in one buffer, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub enum Blocks<'a> {
@@ -35,6 +37,11 @@ impl Blocks<'_> {
             Self::Equal(bytes) => bytes * ranks,
             Self::Ranges(ranges) => ranges.iter().map(|range| range.len()).sum(),
         }
+    }
+
+    /// A digest of the sizes of so many ranks' blocks.
+    pub(crate) fn digest(self, ranks: usize) -> u64 {
+        (0..ranks).fold(0, |all, rank| digest((all, self.of(rank).len())))
     }
 
     /// Whether each block starts where the one before it ends.

@@ -63,42 +63,6 @@ pub fn bcast(team: &Team<'_>, wanted: usize, data: &mut [u8], root: usize) -> Re
     Ok(true)
 }
 
-/// As [`gather`](super::gather), for equal blocks.
-pub fn gather(
-    team: &Team<'_>,
-    wanted: usize,
-    input: Operand<'_>,
-    output: &mut [u8],
-    block: usize,
-    root: usize,
-) -> Result<bool> {
-    let Some((seat, segment)) = segments(team, wanted, block)? else { return Ok(false) };
-    let is_root = team.me == root;
-    let is_cold = table::is_cold(team, team.size * block);
-    for index in 0..block.div_ceil(segment).max(1) {
-        let place = |rank| piece(Blocks::Equal(block).of(rank), segment, index);
-        let part = piece(0..block, segment, index);
-        let post = Post { seat, bytes: part.len(), sizes: 0 };
-        let write = |post: &mut [u8], output: &[u8]| {
-            if !is_root {
-                post.copy_from_slice(&input.or(output)[part.clone()]);
-            }
-        };
-        let met = meet_at(team, post, output, write, |meeting, output| {
-            if is_root {
-                input.part(part.clone()).copy_out(&mut output[place(root)], is_cold);
-                for rank in team.others() {
-                    copy_from_start(&mut output[place(rank)], meeting.post_of(rank), is_cold);
-                }
-            }
-        })?;
-        if !met {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
 /// As [`scatter`](super::scatter), for equal blocks. The root's post has a slot for each rank.
 pub fn scatter(
     team: &Team<'_>,
@@ -136,29 +100,36 @@ pub fn scatter(
     Ok(true)
 }
 
-/// As [`allgather`](super::allgather).
-pub fn allgather(
+/// As [`gather`](super::gather), or with no `root` as [`allgather`](super::allgather). Every rank must
+/// know all the `blocks`.
+pub fn gather(
     team: &Team<'_>,
     wanted: usize,
     input: Operand<'_>,
     output: &mut [u8],
     blocks: Blocks<'_>,
+    root: Option<usize>,
 ) -> Result<bool> {
-    let lengths = (0..team.size).map(|rank| blocks.of(rank).len());
-    let (longest, sizes) =
-        lengths.fold((0, 0), |(most, all), it| (it.max(most), digest((all, it))));
+    let longest = (0..team.size).map(|rank| blocks.of(rank).len()).max().unwrap_or(0);
     let Some((seat, segment)) = segments(team, wanted, longest)? else { return Ok(false) };
+    let (sizes, collects) = (blocks.digest(team.size), root.is_none_or(|root| root == team.me));
     let is_cold = table::is_cold(team, blocks.total(team.size));
     for index in 0..longest.div_ceil(segment).max(1) {
         let place = |rank| piece(blocks.of(rank), segment, index);
-        let own = input.part(piece(0..blocks.of(team.me).len(), segment, index));
+        let part = piece(0..blocks.of(team.me).len(), segment, index);
+        let own = input.part(part.clone());
         let post = Post { seat, bytes: segment.min(longest), sizes };
-        let write =
-            |post: &mut [u8], output: &[u8]| copy_to_start(post, own.or(&output[place(team.me)]));
+        let write = |post: &mut [u8], output: &[u8]| match root {
+            None => copy_to_start(post, own.or(&output[place(team.me)])),
+            Some(root) if root == team.me => {}
+            Some(_) => copy_to_start(post, &input.or(output)[part]),
+        };
         let met = meet_at(team, post, output, write, |meeting, output| {
-            own.copy_out(&mut output[place(team.me)], is_cold);
-            for rank in team.others() {
-                copy_from_start(&mut output[place(rank)], meeting.post_of(rank), is_cold);
+            if collects {
+                own.copy_out(&mut output[place(team.me)], is_cold);
+                for rank in team.others() {
+                    copy_from_start(&mut output[place(rank)], meeting.post_of(rank), is_cold);
+                }
             }
         })?;
         if !met {

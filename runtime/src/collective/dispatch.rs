@@ -157,7 +157,7 @@ pub async fn gather(
 ) -> Result<()> {
     if let Blocks::Equal(bytes) = blocks
         && let Some(segment) = table::bulk_gather(team, bytes)
-        && board_bulk::gather(team, segment, input, output, bytes, root)?
+        && board_bulk::gather(team, segment, input, output, blocks, Some(root))?
     {
         return Ok(());
     }
@@ -206,7 +206,7 @@ pub async fn allgather(
         return Ok(());
     }
     if let Some(segment) = table::bulk_allgather(team)
-        && board_bulk::allgather(team, segment, input, output, blocks)?
+        && board_bulk::gather(team, segment, input, output, blocks, None)?
     {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use super::ElementType;
 use crate::collective::Blocks;
-use crate::engine::{Purpose, Stamp, digest};
+use crate::engine::{Purpose, Stamp};
 
 /// What all ranks must agree on in a collective.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Terms {
     #[inline(always)]
     pub fn counts(self, blocks: Blocks<'_>) -> Self {
         let Blocks::Ranges(ranges) = blocks else { return self };
-        Self { counts: Some(ranges.iter().fold(0, |all, it| digest((all, it.len())))), ..self }
+        Self { counts: Some(blocks.digest(ranges.len())), ..self }
     }
 
     #[inline(always)]
